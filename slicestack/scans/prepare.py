@@ -1,0 +1,95 @@
+"""From a scan to the slices that a network sees. Training and prediction both come through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from slicestack.errors import require
+from slicestack.scans.scan import Array, Scan
+
+WINDOWS = {  # Hounsfield units
+    "chest": (-1000.0, 400.0),
+    "lung": (-1350.0, 150.0),
+    "soft_tissue": (-160.0, 240.0),
+    "brain": (0.0, 80.0),
+    "bone": (-500.0, 1300.0),
+}
+WINDOW_NAMES = ("auto", "percentile", *WINDOWS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation:
+    """Pick `depth` evenly spaced slices, window them, and resize them to `size` pixels a side."""
+
+    size: int = 224
+    depth: int = 64
+    window: str | Sequence[float] = "auto"
+
+    def __post_init__(self) -> None:
+        require(16 <= self.size <= 2048, f"data.size is {self.size}. Give 16 to 2048 pixels.")
+        require(1 <= self.depth <= 2048, f"data.depth is {self.depth}. Give 1 to 2048 slices.")
+        window = self.window
+        require(
+            window in WINDOW_NAMES
+            if isinstance(window, str)
+            else isinstance(window, Sequence)
+            and [isinstance(end, int | float) for end in window] == [True, True]
+            and -np.inf < window[0] < window[1] < np.inf,
+            f"The window is {window}. Give [low,high], or one of {', '.join(WINDOW_NAMES)}.",
+        )
+        if not isinstance(window, str):
+            object.__setattr__(self, "window", (float(window[0]), float(window[1])))
+
+    def __call__(self, scan: Scan) -> Array:
+        """(distinct slices, size, size) as uint8. `positions` spreads them over the depth."""
+        low, high = self.bounds(scan)
+        picked = self.picked(len(scan.voxels))
+        whole = low % 1 == high % 1 == 0 and max(-low, high) < 2**15 and high - low >= 255
+        working = scan.voxels.dtype.type if whole else np.float32
+        shrinking = self.size <= min(scan.voxels.shape[1:])
+        method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+        gain = 255 / (high - low)
+        slices = np.empty((len(picked), self.size, self.size), np.uint8)
+        for target, index in zip(slices, picked, strict=True):
+            plane = np.array(scan.voxels[index], working, order="C")
+            # Clipping comes first, or padding of -3024 would bleed into its neighbours.
+            np.clip(plane, working(low), working(high), out=plane)
+            resized = cv2.resize(plane, (self.size, self.size), interpolation=method)
+            cv2.convertScaleAbs(resized, target, gain, -low * gain)
+        return slices
+
+    def bounds(self, scan: Scan) -> tuple[float, float]:
+        """The values that become black and white."""
+        if not isinstance(self.window, str):
+            return self.window[0], self.window[1]
+        if self.window == "percentile":
+            low, high = value_range(scan)
+            return low, high if high > low else low + 1
+        if self.window == "auto":
+            return (0.0, float(scan.white)) if scan.white else WINDOWS["chest"]
+        return WINDOWS[self.window]
+
+    def picked(self, count: int) -> Array:
+        """Which of a scan's `count` slices are used, each once."""
+        return np.unique(self._nearest(count))
+
+    def positions(self, distinct: int) -> Array:
+        """For each of the `depth` places in a stack, which prepared slice fills it."""
+        return self._nearest(distinct)
+
+    def _nearest(self, count: int) -> Array:
+        return (2 * np.arange(self.depth) + 1) * count // (2 * self.depth)
+
+
+def sample(volume: Array) -> Array:
+    """An even grid of up to 16 x 64 x 64 voxels, which is enough for statistics."""
+    steps = -(-np.array(volume.shape) // (16, 64, 64))
+    return volume[tuple(slice(step // 2, None, step) for step in steps)]
+
+
+def value_range(scan: Scan) -> tuple[float, float]:
+    """The 0.5th and 99.5th percentiles."""
+    low, high = np.percentile(sample(scan.voxels).astype(np.float32), (0.5, 99.5))
+    return float(low), float(high)
