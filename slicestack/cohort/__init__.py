@@ -1,0 +1,1 @@
+"""Labels, tasks, splits, the slice store and the phantom cohort."""

@@ -1,0 +1,29 @@
+"""A cohort once its scans are read."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from slicestack.cohort.entries import Entry
+from slicestack.cohort.store import Facts
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Case:
+    entry: Entry
+    facts: Facts
+    lesions: Sequence[bool] | None = None  # By prepared slice, if the scan has a mask.
+
+    @property
+    def patient(self) -> str:
+        """The table's patient, else DICOM's, else the scan itself."""
+        return self.entry.patient or self.facts.patient or self.entry.name
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
