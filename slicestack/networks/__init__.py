@@ -1,0 +1,1 @@
+"""Encoders, aggregators, 3D baselines, losses and augmentation, in plain torch."""

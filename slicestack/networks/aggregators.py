@@ -1,0 +1,138 @@
+"""Aggregators: small networks from a stack of slice embeddings to the scan's logits."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Aggregator(nn.Module):
+    """(scans, depth, features) -> (scans, classes) logits.
+
+    A subclass takes `features`, `depth` and `classes` as keywords, and implements `classify`.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("spread", torch.ones(features))
+
+    def standardise(self, mean: Tensor, deviation: Tensor) -> None:
+        """Scale inputs by the training scans' statistics, without blowing up idle features."""
+        self.centre.copy_(mean)
+        self.spread.copy_(deviation + 0.1 * deviation.mean() + 1e-6)
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        return self.classify((stacks - self.centre) / self.spread)
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+def _output(features: int, classes: int) -> nn.Linear:
+    """A last layer that starts undecided, so that short training leaves no random part in it."""
+    layer = nn.Linear(features, classes)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Vote(Aggregator):
+    """2D only: average the slice classifier's probabilities. Stage 2 has nothing to train."""
+
+    def __init__(self, *, features: int, depth: int, classes: int) -> None:
+        super().__init__(features)
+        self.slice_head = _output(features, classes)
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.slice_head(stacks)
+        return (logits.softmax(dim=-1).mean(dim=1) + 1e-12).log()
+
+
+class Mlp(Aggregator):
+    """An MLP over the concatenated embeddings (Garg et al., 2025)."""
+
+    def __init__(
+        self, *, features: int, depth: int, classes: int, width: int = 128, dropout: float = 0.3
+    ) -> None:
+        super().__init__(features)
+        self.layers = nn.Sequential(
+            nn.Flatten(),
+            nn.Linear(depth * features, width),
+            nn.ReLU(),
+            nn.Dropout(dropout),
+            _output(width, classes),
+        )
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.layers(stacks)
+        return logits
+
+
+class Conv1d(Aggregator):
+    """A convolution along the slices, then each filter's strongest response (Garg et al., 2025)."""
+
+    def __init__(
+        self, *, features: int, depth: int, classes: int, width: int = 64, dropout: float = 0.3
+    ) -> None:
+        super().__init__(features)
+        self.filters = nn.Sequential(nn.Conv1d(features, width, 3, padding=1), nn.ReLU())
+        self.head = nn.Sequential(nn.Dropout(dropout), _output(width, classes))
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.filters(stacks.transpose(1, 2)).amax(dim=2))
+        return logits
+
+
+class GatedAttention(Aggregator):
+    """Average the slices with learned weights (Ilse et al., 2018)."""
+
+    def __init__(
+        self, *, features: int, depth: int, classes: int, width: int = 64, dropout: float = 0.3
+    ) -> None:
+        super().__init__(features)
+        self.dropout = nn.Dropout(dropout)
+        self.content = nn.Linear(features, width)
+        self.gate = nn.Linear(features, width)
+        self.score = nn.Linear(width, 1)
+        self.head = _output(features, classes)
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        scores = self.score(self.content(stacks).tanh() * self.gate(stacks).sigmoid())
+        logits: Tensor = self.head(self.dropout((scores.softmax(dim=1) * stacks).sum(dim=1)))
+        return logits
+
+
+class Gru(Aggregator):
+    """The CNN-RNN baseline: a two-way GRU along the slices (Cho et al., 2014)."""
+
+    def __init__(
+        self, *, features: int, depth: int, classes: int, width: int = 64, dropout: float = 0.3
+    ) -> None:
+        super().__init__(features)
+        self.gru = nn.GRU(features, width, batch_first=True, bidirectional=True)
+        self.head = nn.Sequential(nn.Dropout(dropout), _output(2 * width, classes))
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.gru(stacks)[0].amax(dim=1))
+        return logits
+
+
+class Transformer(Aggregator):
+    """Self-attention across slices, with a learned position for each (Vaswani et al., 2017)."""
+
+    def __init__(
+        self, *, features: int, depth: int, classes: int, width: int = 64, dropout: float = 0.1
+    ) -> None:
+        super().__init__(features)
+        self.project = nn.Linear(features, width)
+        self.positions = nn.Parameter(0.02 * torch.randn(depth, width))
+        self.layer = nn.TransformerEncoderLayer(
+            width, 4, 2 * width, dropout, batch_first=True, norm_first=True
+        )
+        self.head = _output(width, classes)
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.layer(self.project(stacks) + self.positions).amax(dim=1))
+        return logits

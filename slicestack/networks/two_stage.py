@@ -1,0 +1,33 @@
+"""An encoder and an aggregator as one network, for tuning end to end."""
+
+from timm.models import group_parameters
+from torch import Tensor, nn
+
+from slicestack.networks.aggregators import Aggregator
+from slicestack.networks.encoder import Encoder
+
+
+class TwoStage(nn.Module):
+    """Only the aggregator and the encoder's last `blocks` learn; batch-norm statistics stay."""
+
+    def __init__(self, encoder: Encoder, aggregator: Aggregator, blocks: int) -> None:
+        super().__init__()
+        self.encoder, self.aggregator = encoder.freeze(), aggregator.train()
+        backbone = encoder.backbone
+        groups = group_parameters(
+            backbone, backbone.group_matcher(coarse=False), output_values=True
+        )
+        for number in sorted(groups)[-blocks:]:
+            for parameter in groups[number]:
+                parameter.requires_grad_(True)
+
+    def train(self, mode: bool = True) -> "TwoStage":
+        super().train(mode)
+        self.encoder.eval()
+        return self
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        """(scans, depth, size, size) in [0, 1] -> (scans, classes) logits."""
+        embeddings = self.encoder(stacks.flatten(0, 1))[0]
+        logits: Tensor = self.aggregator(embeddings.unflatten(0, stacks.shape[:2]))
+        return logits
