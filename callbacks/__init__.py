@@ -1,0 +1,1 @@
+"""What happens around a stage: its log, checkpoint, progress bar and hand-off."""

@@ -1,0 +1,1 @@
+"""Hydra configs, and the schema that checks them."""

@@ -1,0 +1,4 @@
+name: mlp
+_target_: slicestack.networks.aggregators.Mlp
+width: 128
+dropout: 0.3

@@ -1,0 +1,4 @@
+name: transformer
+_target_: slicestack.networks.aggregators.Transformer
+width: 64
+dropout: 0.1

@@ -1,0 +1,2 @@
+name: vote
+_target_: slicestack.networks.aggregators.Vote

@@ -1,0 +1,35 @@
+# @package _global_
+# The recipe of Garg, Garg and Duncan (2025), on our split.
+defaults:
+  - override /encoder: resnet50
+  - override /aggregator: mlp
+
+data:
+  size: 128
+  depth: 64
+
+augment:
+  rotation: 15
+  scale: 0.1
+  shift: 10
+  noise: 0.01
+  flip: false
+  kernel: 0
+
+slice:
+  epochs: 100
+  batch_size: 16
+  lr: 1e-3
+  weight_decay: 0
+  schedule: constant
+  bag: 1
+  multi_instance: false
+  masks: false
+
+aggregate:
+  epochs: 100
+  batch_size: 16
+  lr: 1e-3
+  weight_decay: 0
+  schedule: constant
+  standardise: false

@@ -1,0 +1,2 @@
+# CSV logs alone.
+mode: disabled

@@ -1,0 +1,2 @@
+name: densenet121
+_target_: slicestack.networks.volumes.densenet121

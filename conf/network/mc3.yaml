@@ -1,0 +1,3 @@
+name: mc3
+_target_: slicestack.networks.volumes.video_resnet
+architecture: mc3_18

@@ -1,0 +1,3 @@
+name: plain
+_target_: slicestack.networks.volumes.plain
+width: 16

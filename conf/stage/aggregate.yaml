@@ -1,0 +1,2 @@
+# Train an aggregator on an encoder from an earlier run.
+name: aggregate

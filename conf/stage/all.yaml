@@ -1,0 +1,2 @@
+# Train the slice encoder, then the aggregator.
+name: all

@@ -1,0 +1,2 @@
+# Both stages, then tune them end to end; kept only if validation improves.
+name: finetune

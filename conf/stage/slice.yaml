@@ -1,0 +1,2 @@
+# Train the slice encoder, and score it by slice voting.
+name: slice

@@ -1,0 +1,2 @@
+# Train a 3D baseline, chosen with network=.
+name: volume

@@ -1,0 +1,3 @@
+# The classes as you named them.
+name: as_labelled
+positive: null

@@ -1,0 +1,6 @@
+# Every GPU of this machine.
+defaults:
+  - default
+  - _self_
+
+devices: all

@@ -1,0 +1,4 @@
+accelerator: auto  # auto, cpu or cuda
+devices: 1  # On each node; more than one trains with DDP.
+precision: auto  # Mixed where the hardware has it natively.
+max_epochs: null  # A cap on every stage.

@@ -1,0 +1,1 @@
+"""From settings to a split cohort, and from a fold to batches."""

@@ -1,0 +1,1 @@
+"""What each stage optimises. `pipeline` runs the stages."""

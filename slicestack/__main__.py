@@ -1,0 +1,5 @@
+import sys
+
+from slicestack.cli import main
+
+sys.exit(main())

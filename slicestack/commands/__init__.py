@@ -1,0 +1,1 @@
+"""One module for each `slicestack` command. Its `run` takes the parsed options."""
