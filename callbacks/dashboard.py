@@ -125,7 +125,7 @@ def open_dashboard(settings: Settings, folder: Path, name: str, group: str) -> I
         )
     except wandb.Error as error:
         raise UserError(
-            f"W&B did not start ({error}). Run `wandb login`, or set logger.mode=offline or logger=csv."
+            f"W&B did not start ({error}). Run `wandb login`, or set logger=csv."
         ) from error
     exit_code = 1
     try:

@@ -66,6 +66,7 @@ class Splitting(Section):
 class EncoderChoice(Section):
     name: str
     pretrained: bool
+    drop_stages: Annotated[int, Field(ge=0)] | None
     weights: str | None
     checkpoint: str | None
 
@@ -167,7 +168,7 @@ class Settings(Section):
         return self
 
     def deciding(self) -> dict[str, Any]:
-        """The settings that decide a run's result, by dotted key. The data is compared by content."""
+        """The settings that decide a result, by dotted key. The data is compared by content."""
         incidental: dict[str, Any] = {
             **dict.fromkeys(("work_dir", "run_dir", "logger"), True),
             "data": {"root", "labels"},

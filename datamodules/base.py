@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -58,11 +59,12 @@ class FoldDataModule(pl.LightningDataModule):
         """What stands for each distinct slice of one scan."""
         return self.store.slices(self.cases[side][number].facts)
 
-    def stacks(self, side: str, numbers: Array) -> tuple[Array, ...]:
+    def stacks(self, side: str, numbers: Array) -> Stacks:
         scans = [self.rows(side, number) for number in numbers]
         starts = np.cumsum([0, *map(len, scans)])[:-1, None]
         places = starts + [self.store.preparation.positions(len(scan)) for scan in scans]
-        return Stacks(np.concatenate(scans), places, self.targets[side][numbers], numbers)  # type: ignore[arg-type]
+        arrays = (np.concatenate(scans), places, self.targets[side][numbers], numbers)
+        return Stacks(*map(torch.from_numpy, arrays))
 
     def steps(self, ranks: int) -> int:
         """Updates in an epoch. A last, short batch is left to another epoch's shuffle."""

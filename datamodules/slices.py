@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from datamodules.base import FoldDataModule
@@ -45,11 +46,11 @@ class SliceDataModule(FoldDataModule):
         bags = random.permuted(slices, axis=2).swapaxes(1, 2).reshape(-1, self.bag)
         return np.column_stack([np.arange(scans).repeat(self.rounds), bags])
 
-    def training_batch(self, items: Array) -> tuple[Array, ...]:
+    def training_batch(self, items: Array) -> Bags:
         slices = np.stack([self.rows("train", number)[bag] for number, *bag in items.tolist()])
         marked = np.full(slices.shape[:2], UNKNOWN)
         for row, (number, *bag) in zip(marked, items.tolist(), strict=True):
             lesions = self.cases["train"][number].lesions
             if self.masks and lesions and any(lesions):
                 row[:] = [lesions[index] for index in bag]
-        return Bags(slices, self.targets["train"][items[:, 0]], marked)  # type: ignore[arg-type]
+        return Bags(*map(torch.from_numpy, (slices, self.targets["train"][items[:, 0]], marked)))

@@ -44,7 +44,7 @@ def list_cohort(settings: Settings) -> Listing:
     check_patients(task, members, settings.split.folds)
     require(
         settings.calibration.sensitivity is None or len(task.classes) == 2,
-        "calibration.sensitivity needs a task with two classes. Leave it out, or set task.positive.",
+        "calibration.sensitivity needs a task with two classes. Drop it, or set task.positive.",
     )
     return cohort
 

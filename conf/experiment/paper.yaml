@@ -8,6 +8,9 @@ data:
   size: 128
   depth: 64
 
+encoder:
+  drop_stages: 0
+
 augment:
   rotation: 15
   scale: 0.1

@@ -53,7 +53,7 @@ class Context:
     def augmentation(self) -> Augmentation:
         augment, size = self.settings.augment, self.settings.data.size
         shift = 0.05 * size if augment.shift is None else augment.shift
-        return Augmentation(**augment.model_dump() | {"shift": shift})
+        return Augmentation(**augment.model_dump(exclude={"shift"}), shift=shift)
 
     def schedule(self, stage: str, data: FoldDataModule) -> Schedule:
         recipe: Recipe = getattr(self.settings, stage)

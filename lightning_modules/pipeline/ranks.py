@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins import environments
+from lightning_fabric.plugins import environments
 from torch import distributed
 
 from lightning_modules.pipeline.fitting import Fitting

@@ -100,9 +100,7 @@ def finetune(context: Context, trained: Trained) -> Trained:
         for stage in ("aggregate", "finetune")
     )
     verdict = "kept" if after > before else "dropped"
-    say(
-        f"Fine-tuning took the validation AUROC from {before:.3f} to {after:.3f}, so it is {verdict}."
-    )
+    say(f"Fine-tuning is {verdict}: validation AUROC {before:.3f} before, {after:.3f} after.")
     if after <= before:
         return trained
     tuned = context.folder / "checkpoints" / "tuned-encoder"

@@ -46,7 +46,7 @@ def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
         if found := _shelf(settings, fold, task).find(_recipe(settings), settings.seed):
             return _checked(found, settings, fold)
     raise UserError(
-        f"No encoder has been trained for this data, split and these settings. Make one with:\n  {command}"
+        f"No encoder fits this data, split and these settings. Make one with:\n  {command}"
     )
 
 
@@ -71,7 +71,10 @@ def _train(context: Context, folder: Path) -> None:
     settings, fold, recipe = context.settings, context.fold, context.settings.slice
     torch.manual_seed(settings.seed)
     encoder = Encoder(
-        name=settings.encoder.name, size=settings.data.size, weights=starting_weights(settings)
+        name=settings.encoder.name,
+        size=settings.data.size,
+        weights=starting_weights(settings),
+        drop_stages=settings.encoder.drop_stages,
     )
 
     def slices(batch_size: int, bag: int) -> SliceDataModule:
@@ -121,6 +124,7 @@ def _shelf(settings: Settings, fold: Fold, task: Task) -> Shelf:
         fold.identity,
         asdict(settings.data.preparation),
         choice.name,
+        choice.drop_stages,
         start,
         [*task.groups.items()],
     )
@@ -146,7 +150,7 @@ def _checked(folder: Path, settings: Settings, fold: Fold) -> Path:
     theirs, ours = Preparation(**provenance.preparation), settings.data.preparation
     require(
         (theirs.size, theirs.window) == (ours.size, ours.window),
-        f"{folder} was trained with data.size={theirs.size} and data.window={theirs.window}. Use those.",
+        f"{folder} needs its own data.size={theirs.size} and data.window={theirs.window}.",
     )
     say(f"Using the encoder trained for {provenance.task} with seed {provenance.seed}: {folder}")
     return folder

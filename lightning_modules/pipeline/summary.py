@@ -18,7 +18,7 @@ from slicestack.spreadsheet import write_csv
 
 
 def write_splits(folder: Path, study: Study) -> None:
-    """Each fold's `split.csv`. Under cross-validation the run's own says which fold tests a scan."""
+    """Each fold's `split.csv`. With several folds, the run's own says which one tests a scan."""
     header, cohort = ["scan", "patient", "label", "split"], study.folds[0].cohort
     for fold, place in zip(study.folds, fold_folders(folder, len(study.folds)), strict=True):
         rows = [[*_names(case), fold.split.side(case, fold.number)] for case in cohort]

@@ -143,6 +143,6 @@ def _notes(cases: Sequence[Case]) -> Iterator[str]:
     if odd := [
         case for case, off in zip(cases, far, strict=True) if off or case.facts.shape[0] == 1
     ]:
-        yield f"Odd geometry, with one slice, or a size or spacing far from the rest: {_named(odd)}."
+        yield f"Odd geometry (one slice, or an unusual size or spacing): {_named(odd)}."
     if len(modalities := {case.facts.modality for case in cases} - {""}) > 1:
         yield f"The cohort mixes modalities: {', '.join(sorted(modalities))}."

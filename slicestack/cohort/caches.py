@@ -1,4 +1,4 @@
-"""What a work directory caches. All of it can be rebuilt; splits, encoders and runs lie elsewhere."""
+"""A work directory's caches, which can be rebuilt. Splits, encoders and runs lie elsewhere."""
 
 import shutil
 from pathlib import Path

@@ -39,7 +39,7 @@ def read_table(
     for name in columns:
         require(name in HEADERS, f"There is no column {name} to map. Map {', '.join(HEADERS)}.")
     wanted = {
-        name: (header,) if (header := columns.get(name)) else HEADERS[name]
+        name: (mapped,) if (mapped := columns.get(name)) else HEADERS[name]
         for name in HEADERS
         if columns.get(name, "") is not None or name in required
     } | {f"clinical {name}": (name,) for name in clinical}
@@ -81,7 +81,7 @@ def _find_header(
     path: Path, wanted: Mapping[str, Sequence[str]], needed: Sequence[str]
 ) -> tuple[Grid, int, dict[str, int]]:
     """The one grid that has the needed columns, its header's row, and each column's place."""
-    matches = []
+    matches: list[tuple[Grid, int, dict[str, int]]] = []
     nearest: tuple[int, int, Sequence[str], Sequence[str]] = (0, 0, needed, ())
     for grid in read_grids(path):
         for top, cells in enumerate(grid[:_TITLE_ROWS]):
@@ -129,8 +129,8 @@ def _row_fault(values: Mapping[str, str], beyond_header: Sequence[str]) -> str:
 
 
 def _locate(table: Path, written: str) -> Path:
-    """Paths are relative to the table, even those that start with a slash as MosMed's do."""
+    """Paths are relative to the table. MosMed's registry starts even those with a slash."""
     written = written.replace("\\", "/")
-    beside = table.parent / written.lstrip("/")
-    absolute = written.startswith("/") and (Path(written).exists() or not beside.exists())
-    return Path(written) if absolute else table.parent / written if ":/" in written else beside
+    if re.match(r"/(studies|masks)/", written) and not Path(written).exists():
+        written = written[1:]
+    return table.parent / written

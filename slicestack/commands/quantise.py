@@ -16,7 +16,7 @@ def run(options: Namespace) -> None:
         found = quantise(predictor, cohort, options.output, cache, options.series)
     synthetic = "synthetic " if predictor.manifest.synthetic else ""
     print(
-        f"On {found.scans} {synthetic}validation scans, the AUROC is {found.auroc_full:.4f} in full "
+        f"On {found.scans} {synthetic}validation scans, AUROC is {found.auroc_full:.4f} in full "
         f"and {found.auroc_int8:.4f} with int8.\n{found.same_prediction:.1%} of predictions agree; "
         f"probabilities differ by at most {found.largest_probability_gap:.3f}.\n"
         f"The int8 model is in {options.output}"

@@ -133,9 +133,7 @@ def compare(runs: Sequence[Run], against: str = "") -> list[Block]:
         f"No method's name contains {against!r}. Run without --against to see the names.",
     )
     if len({block.split for block in blocks}) > 1:
-        say(
-            "Note: these runs come from different splits, which are never paired or ranked together."
-        )
+        say("Note: runs from different splits are never paired or ranked together.")
     return blocks
 
 

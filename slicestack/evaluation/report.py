@@ -84,7 +84,7 @@ class Report:
         return [(by_name[row.scan, row.patient], row) for row in self.predictions.on("test")]
 
     def _controls(self) -> dict[str, float | None]:
-        """What needs no model. Each gets its best case on the test scans, so none is understated."""
+        """What needs no model, each at its best on the test scans so that none is understated."""
         cases, targets = [case for case, _ in self._tested], self.predictions.on("test").targets
         classes = scored_classes(len(self.predictions.classes))
         areas = [shortcut_aurocs(cases, targets == number)["slice count"] for number in classes]

@@ -59,7 +59,7 @@ class Column:
     def features(self, value: object) -> Array:
         text = _text(value)
         if self.levels and text in self.levels:
-            return np.array([text == level for level in self.levels]) - np.array(self.mean)
+            return np.asarray(np.subtract([text == level for level in self.levels], self.mean))
         if self.levels or not text:
             return np.zeros(len(self.mean))
         require(
@@ -68,7 +68,7 @@ class Column:
             "Write it as 1234.5, or leave it empty.",
         )
         scaled = np.arcsinh(float(text.replace(",", ".")) / self.unit)
-        return np.clip([(scaled - self.mean[0]) / self.spread], -5, 5)
+        return np.array([np.clip((scaled - self.mean[0]) / self.spread, -5, 5)])
 
 
 @dataclass(frozen=True)

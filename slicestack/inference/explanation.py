@@ -75,7 +75,7 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
     preparation, members = predictor.manifest.preparation, predictor.members
     slices = preparation(scan)
     places = preparation.positions(len(slices))
-    encoded = [(member, *member.encode(slices)) for member in members]
+    encoded = [(m, e, c) for m in members for e, c in [m.encode(slices)]]
     features = [embeddings for _, embeddings, _ in encoded]
     prediction = predictor.classify(name, describe(scan, slices), slices, clinical, features)
     classes = predictor.classes

@@ -44,8 +44,9 @@ def evaluate(
     found = audit(cohort, load)
     if learned := [c.entry.name for c in found.cases if c.facts.fingerprint in manifest.learned]:
         raise LeakError(
-            f"The model learned from {len(learned)} scans in {cohort.source} ({listing(learned, 3)}), "
-            "so a score on them would be a leak. Take them, and their patients, out of the table."
+            f"The model learned from {len(learned)} scans in {cohort.source} "
+            f"({listing(learned, 3)}), so a score on them would be a leak. "
+            "Take them, and their patients, out of the table."
         )
     refuse(found.faults)
     cases = [case for case in found.cases if case.entry.label in targets]

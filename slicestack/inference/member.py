@@ -39,11 +39,11 @@ class Member:
             return load_file(self.folder / "reference.safetensors")["stack"]
 
     def features(self, slices: Array) -> Array:
-        """What the head takes for each distinct slice: its embedding, or for a 3D network itself."""
+        """What the head takes for each slice: its embedding, or for a 3D network its pixels."""
         return self.encode(slices)[0] if self.facts.sliced else slices
 
     def logits(self, stack: Array, clinical: Values) -> Array:
-        logits = self.head(stack[None])[0][0]
+        logits: Array = self.head(stack[None])[0][0]
         return logits + self.facts.clinical.logits(clinical) if self.facts.clinical else logits
 
     def probabilities(self, stack: Array, clinical: Values) -> Array:

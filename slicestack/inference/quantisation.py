@@ -65,7 +65,7 @@ def quantise(
                 training
                 and len({targets[case.entry.label] for case in validation})
                 == len(predictor.classes),
-                f"{cohort.source} lacks the model's training or validation scans. Give its own cohort.",
+                f"{cohort.source} lacks scans that the model learned from. Give its own cohort.",
             )
             small = Member(member_folder(draft, number), members[number])
             shutil.copytree(
@@ -84,7 +84,8 @@ def quantise(
         require(
             agreement.auroc_full - agreement.auroc_int8 <= MOST_AUROC_LOSS,
             f"With int8, the validation AUROC falls from {agreement.auroc_full:.4f} to "
-            f"{agreement.auroc_int8:.4f}, by over {MOST_AUROC_LOSS}. Nothing was written; use the full model.",
+            f"{agreement.auroc_int8:.4f}, by over {MOST_AUROC_LOSS}. "
+            "Nothing was written; use the full model.",
         )
         replace(manifest, members=members).write(draft)
         write_json(draft / "agreement.json", asdict(agreement))

@@ -13,7 +13,7 @@ from slicestack.files import read_json, write_json
 from slicestack.inference.runtime import in_batches
 from slicestack.networks.augmentation import unit_range
 from slicestack.networks.export import export, full_precision
-from slicestack.networks.pretrained import create_backbone
+from slicestack.networks.pretrained import create_backbone, cut_stages
 from slicestack.scans.formats import reading
 from slicestack.scans.scan import Array
 
@@ -23,10 +23,14 @@ _PIXELS_AT_ONCE = {"cpu": 4 * 224 * 224, "cuda": 128 * 224 * 224}
 class Encoder(nn.Module):
     """The embedding is the mean of the last feature map's cells, or of a transformer's patches."""
 
-    def __init__(self, *, name: str, size: int, weights: Path | None = None) -> None:
+    def __init__(
+        self, *, name: str, size: int, weights: Path | None = None, drop_stages: int | None = 0
+    ) -> None:
+        """`drop_stages` cuts stages off the end; None cuts one, but only off a ResNet."""
         super().__init__()
         self.name, self.size = name, size
         self.backbone = create_backbone(name, size, weights)
+        self.drop_stages = cut_stages(self.backbone, drop_stages)
         self.mean = float(np.mean(self.backbone.pretrained_cfg["mean"]))
         self.deviation = float(np.mean(self.backbone.pretrained_cfg["std"]))
         try:
@@ -34,7 +38,7 @@ class Encoder(nn.Module):
                 self.features: int = self.eval()(torch.zeros(1, size, size))[0].shape[1]
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"{name} cannot take {size} px ({error}). Change data.size.") from error
-        self.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.train().to(memory_format=torch.channels_last)
 
     def forward(self, slices: Tensor) -> tuple[Tensor, Tensor]:
         """(slices, size, size), uint8 or in [0, 1] -> (slices, k), and cells (slices, k, h, w)."""
@@ -67,14 +71,19 @@ class Encoder(nn.Module):
         # Padded convolutions centre a cell on its square's corner; patches, on the square's middle.
         stem = next((m for m in self.modules() if isinstance(m, nn.Conv2d)), None)
         origin = 0.0 if stem and any(stem.padding) else 0.5
-        spec = {"name": self.name, "size": self.size, "cell_origin": origin}
+        spec = {
+            "name": self.name,
+            "size": self.size,
+            "drop_stages": self.drop_stages,
+            "cell_origin": origin,
+        }
         write_json(folder / "encoder.json", spec)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         """A saved encoder, frozen."""
         spec = read_json(folder / "encoder.json")
-        encoder = cls(name=spec["name"], size=spec["size"])
+        encoder = cls(name=spec["name"], size=spec["size"], drop_stages=spec["drop_stages"])
         with reading(folder / "encoder.safetensors"):
             encoder.load_state_dict(load_file(folder / "encoder.safetensors"))
         return encoder.freeze()

@@ -59,5 +59,5 @@ def export(network: nn.Module, example: Tensor, stem: Path) -> None:
     gap = np.abs(Graph(graph)(example.numpy())[0] - expected).max()
     require(
         gap <= 1e-3 * max(1, np.abs(expected).max()),
-        f"The ONNX graph differs from its network by {gap:.2g}. Choose another encoder or aggregator.",
+        f"The ONNX graph is off by {gap:.2g}. Choose another encoder or aggregator.",
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from timm.models.resnet import ResNet
 
 from slicestack.errors import UserError, require
 
@@ -23,7 +24,7 @@ def find_weights(name: str) -> Path:
     """The ImageNet weights of `name`. The network is used only if they are not yet on disk."""
     check_name(name)
     try:
-        repository = timm.get_pretrained_cfg(name).hf_hub_id  # type: ignore[attr-defined]
+        repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or f"timm/{name}"
         cached = try_to_load_from_cache(repository, _WEIGHTS)
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, _WEIGHTS))
     except Exception as error:
@@ -37,7 +38,7 @@ def find_weights(name: str) -> Path:
 def create_backbone(name: str, size: int, weights: Path | None) -> Any:
     """A one-channel network without its head; timm sums the weights of the three colours."""
     check_name(name)
-    settings = timm.get_pretrained_cfg(name)  # type: ignore[attr-defined]
+    settings = timm.get_pretrained_cfg(name)
     options: dict[str, Any] = {"img_size": size} if settings and settings.fixed_input_size else {}
     if weights is None:
         return timm.create_model(name, in_chans=1, num_classes=0, **options)
@@ -49,3 +50,21 @@ def create_backbone(name: str, size: int, weights: Path | None) -> Any:
             f"{weights} does not hold weights for {name} ({str(error).splitlines()[0][:120]}). "
             "Set encoder.name to the timm model that the file is for."
         ) from error
+
+
+def cut_stages(backbone: Any, count: int | None) -> int:
+    """Remove a network's last stages, and return how many.
+
+    The last stage of a ResNet sees a whole slice at once and has three quarters of the weights.
+    With few scans it learns to recognise patients, so leaving it out is faster and more accurate.
+    """
+    count = int(isinstance(backbone, ResNet)) if count is None else count
+    if count:
+        require(
+            hasattr(backbone, "prune_intermediate_layers") and count < len(backbone.feature_info),
+            f"{count} stages cannot be cut off this encoder. Lower encoder.drop_stages.",
+        )
+        backbone.prune_intermediate_layers(
+            [len(backbone.feature_info) - 1 - count], prune_norm=True
+        )
+    return count

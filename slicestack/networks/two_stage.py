@@ -15,7 +15,7 @@ class TwoStage(nn.Module):
         self.encoder, self.aggregator = encoder.freeze(), aggregator.train()
         backbone = encoder.backbone
         groups = group_parameters(
-            backbone, backbone.group_matcher(coarse=False), output_values=True
+            backbone, backbone.group_matcher(coarse=False), return_values=True
         )
         for number in sorted(groups)[-blocks:]:
             for parameter in groups[number]:

@@ -5,8 +5,7 @@ decodes outside the interpreter lock.
 """
 
 from pydicom import uid
-from pydicom.pixels import get_decoder
-from pydicom.pixels.decoders.base import DecodeRunner
+from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
 
 PLUGIN = "slicestack"
 _CODECS = {

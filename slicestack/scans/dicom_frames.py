@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import uid
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 
 from slicestack.scans import dicom_codecs
 from slicestack.scans.formats import reading

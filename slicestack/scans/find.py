@@ -7,7 +7,7 @@ from slicestack.scans.formats import IMAGES, ITK, NIFTI, children, files_under, 
 
 
 def find_scans(path: Path) -> list[Path]:
-    """The scans at or below `path`. What holds no scan is returned as one, for reading to refuse."""
+    """The scans at or below `path`. With none, `path` itself, for reading to refuse."""
     return (_scans_in(path) if path.is_dir() else []) or [path]
 
 

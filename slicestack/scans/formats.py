@@ -23,6 +23,8 @@ def is_dicom(path: Path) -> bool:
         return True
     with path.open("rb") as file:
         start = file.read(132)
+    if len(start) < 132 and not start[:128].strip(b"\0"):  # Cut short within its preamble?
+        return re.fullmatch(r"[\w.-]*\d", path.name) is not None
     # Old files have no preamble, and begin with an early element of group 2 or 8.
     return start[128:] == b"DICM" or (start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0")
 

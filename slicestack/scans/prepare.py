@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ class Preparation:
     def __post_init__(self) -> None:
         require(16 <= self.size <= 2048, f"data.size is {self.size}. Give 16 to 2048 pixels.")
         require(1 <= self.depth <= 2048, f"data.depth is {self.depth}. Give 1 to 2048 slices.")
-        window = self.window
+        window: Any = self.window
         require(
             window in WINDOW_NAMES
             if isinstance(window, str)
