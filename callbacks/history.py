@@ -14,24 +14,30 @@ from slicestack.spreadsheet import write_csv
 class History(pl.Callback):
     """Both live in the checkpoint, so a resumed stage has the same log and the same best epoch.
 
-    The best epoch has the highest validation AUROC, then the lowest validation loss. When the stage
-    ends, the module holds its weights.
+    When the stage ends, the module holds the best epoch's weights.
     """
 
     def __init__(self, log: Path) -> None:
         self.log_file = log
         self.rows: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
-        self.started = 0.0
+        self.started = self.trained = 0.0
 
     def on_train_epoch_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.started = time.perf_counter()
 
+    def on_validation_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.trained = time.perf_counter()
+
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         assert isinstance(module, Learner)
         row = {"epoch": len(self.rows) + 1, **module.epoch_scores()}
-        self.rows.append(row | {"seconds": round(time.perf_counter() - self.started, 3)})
-        if max(self.rows, key=_merit) is self.rows[-1]:
+        now = time.perf_counter()
+        row["seconds"] = round(now - self.started, 3)
+        row["val_seconds"] = round(now - self.trained, 3) if "val_loss" in row else 0
+        row["candidate"] = int(module.schedule.settled(len(self.rows) + 1))
+        self.rows.append(row)
+        if row["candidate"] and best_epoch(self.rows) is row:
             self.best = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
         if trainer.is_global_zero:
             write_csv(self.log_file, [list(self.rows[0]), *(list(r.values()) for r in self.rows)])
@@ -46,5 +52,9 @@ class History(pl.Callback):
         self.rows[:], self.best = state_dict["rows"], state_dict["best"]
 
 
-def _merit(row: dict[str, float]) -> tuple[float, ...]:
-    return row.get("val_auroc", 0), -row.get("val_loss", 0), row["epoch"]
+def best_epoch(rows: list[dict[str, float]]) -> dict[str, float]:
+    """The candidate with the highest validation AUROC, then the lowest loss, then the latest."""
+    return max(
+        rows,
+        key=lambda r: (r["candidate"], r.get("val_auroc", 0), -r.get("val_loss", 0), r["epoch"]),
+    )

@@ -5,7 +5,7 @@ defaults:
   - data: phantom
   - task: default
   - encoder: resnet18
-  - aggregator: attention
+  - aggregator: moments
   - network: plain
   - trainer: default
   - logger: wandb
@@ -27,7 +27,7 @@ split:
   file: null  # A published split.
 
 augment:
-  rotation: 15
+  rotation: 45
   scale: 0.1
   shift: null  # Pixels; by default 5% of data.size.
   noise: 0.01
@@ -47,6 +47,7 @@ slice:
   lr: 3e-4
   weight_decay: 0.05
   schedule: one_cycle
+  head_lr_factor: 2.5
   bag: 8
   multi_instance: true
   masks: true
@@ -54,7 +55,7 @@ slice:
 aggregate:
   epochs: 15
   batch_size: 16
-  lr: 3e-4
+  lr: 5e-4
   weight_decay: 0.05
   schedule: one_cycle
   standardise: true

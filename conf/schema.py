@@ -100,6 +100,7 @@ class ContrastiveRecipe(Recipe):
 
 
 class SliceRecipe(Recipe):
+    head_lr_factor: Annotated[float, Field(gt=0)]
     bag: Count
     multi_instance: bool
     masks: bool
@@ -122,6 +123,8 @@ class Hardware(Section):
     devices: Count | Literal["all"]
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed", 32]
     max_epochs: Count | None
+    compile: bool
+    store_on_device: bool
 
 
 class Logger(Section):

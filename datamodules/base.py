@@ -47,6 +47,7 @@ class FoldDataModule(pl.LightningDataModule):
         self.cases = {side: fold.cases(side) for side in ("train", "val")}
         self.targets = {side: fold.targets(cases) for side, cases in self.cases.items()}
         self.val_batch_size = batch_size
+        self.on_device = False  # Whether training batches are cut on the device.
 
     def items(self, random: np.random.Generator) -> Array:
         """One epoch's training items, one a row. By default they are the scans' numbers."""
@@ -83,7 +84,7 @@ class FoldDataModule(pl.LightningDataModule):
         plans = self.plan(
             self.trainer.current_epoch, self.trainer.global_rank, self.trainer.world_size
         )
-        return self._loader(self.training_batch, plans)
+        return self._loader(self.training_batch, plans, pin=not self.on_device)
 
     def val_dataloader(self) -> DataLoader[Any]:
         """Ranks share the scans without padding; one left without any repeats the first."""
@@ -94,7 +95,9 @@ class FoldDataModule(pl.LightningDataModule):
         plans = np.array_split(own, math.ceil(len(own) / self.val_batch_size))
         return self._loader(lambda numbers: self.stacks("val", numbers), plans)
 
-    def _loader(self, load: Callable[[Array], Any], plans: Sequence[Array]) -> DataLoader[Any]:
+    def _loader(
+        self, load: Callable[[Array], Any], plans: Sequence[Array], *, pin: bool = True
+    ) -> DataLoader[Any]:
         assert self.trainer is not None
         on_gpu = self.trainer.strategy.root_device.type == "cuda"
-        return DataLoader(_Batches(load, plans), batch_size=None, pin_memory=on_gpu)
+        return DataLoader(_Batches(load, plans), batch_size=None, pin_memory=on_gpu and pin)

@@ -1,6 +1,9 @@
 """Stage 2's data: each scan as a stack of stored embeddings."""
 
+from collections.abc import Iterator
+
 import numpy as np
+from torch import Tensor
 
 from datamodules.base import FoldDataModule
 from slicestack.cohort.embeddings import EmbeddingStore
@@ -26,9 +29,8 @@ class VolumeEmbeddingDataModule(FoldDataModule):
     def rows(self, side: str, number: int) -> Array:
         return self.embeddings.embeddings(self.cases[side][number].facts)
 
-    def moments(self) -> tuple[Array, Array]:
-        """Each feature's mean and standard deviation over the training scans."""
-        count = len(self.cases["train"])
-        scans = (self.rows("train", number).astype(np.float64) for number in range(count))
-        mean, square = sum(np.stack([s.mean(axis=0), (s**2).mean(axis=0)]) for s in scans) / count  # type: ignore[misc]
-        return mean, np.sqrt((square - mean**2).clip(0))
+    def training_stacks(self) -> Iterator[Tensor]:
+        """Each training scan once, as a batch of one."""
+        for numbers in np.arange(len(self.cases["train"]))[:, None]:
+            scan = self.stacks("train", numbers)
+            yield scan.distinct[scan.places]

@@ -1,6 +1,7 @@
 """Stage 1's data: bags of slices, each with its scan's label."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,20 +24,37 @@ class Bags(NamedTuple):
 class SliceDataModule(FoldDataModule):
     """A bag is `bag` slices spread over one scan, so that it is likely to meet any lesion.
 
+    It is at most half a scan, or a batch of thin scans would be a few near-copies.
     Every scan gives equally many bags an epoch, so class weights from scan counts hold. With bags
     of one, as in the paper, that is one for each of the depth's places.
     """
 
     def __init__(
-        self, fold: Fold, store: SliceStore, *, batch_size: int, bag: int, masks: bool, seed: int
+        self,
+        fold: Fold,
+        store: SliceStore,
+        *,
+        batch_size: int,
+        bag: int,
+        masks: bool,
+        seed: int,
+        on_device: bool = False,
     ) -> None:
         self.counts = np.array([case.facts.distinct for case in fold.cases("train")])
         span = store.preparation.depth if bag == 1 else math.ceil(self.counts.mean())
-        self.bag = min(bag, span, batch_size)
+        self.bag = min(bag, math.ceil(span / 2), batch_size)
         self.rounds = math.ceil(span / self.bag)
-        self.masks = masks
+        self.starts = self.counts.cumsum() - self.counts
+        self.marked = np.concatenate(
+            [
+                case.lesions if masks and case.lesions and any(case.lesions) else [UNKNOWN] * count
+                for case, count in zip(fold.cases("train"), self.counts, strict=True)
+            ],
+            dtype=np.int8,
+        )
         super().__init__(fold, store, batch_size=batch_size // self.bag, seed=seed)
         self.val_batch_size = max(1, 2 * batch_size // span)
+        self.on_device = on_device
 
     def items(self, random: np.random.Generator) -> Array:
         """(bags, 1 + bag): a scan's number, then its slices, one from each stretch of the scan."""
@@ -47,10 +65,20 @@ class SliceDataModule(FoldDataModule):
         return np.column_stack([np.arange(scans).repeat(self.rounds), bags])
 
     def training_batch(self, items: Array) -> Bags:
+        numbers, places = items[:, 0], self.starts[items[:, :1]] + items[:, 1:]
+        labels = (self.targets["train"][numbers], self.marked[places])
+        if self.on_device:
+            index = torch.from_numpy(places).to(self.resident.device, non_blocking=True)
+            return Bags(self.resident[index], *map(torch.from_numpy, labels))
         slices = np.stack([self.rows("train", number)[bag] for number, *bag in items.tolist()])
-        marked = np.full(slices.shape[:2], UNKNOWN)
-        for row, (number, *bag) in zip(marked, items.tolist(), strict=True):
-            lesions = self.cases["train"][number].lesions
-            if self.masks and lesions and any(lesions):
-                row[:] = [lesions[index] for index in bag]
-        return Bags(*map(torch.from_numpy, (slices, self.targets["train"][items[:, 0]], marked)))
+        return Bags(*map(torch.from_numpy, (slices, *labels)))
+
+    @cached_property
+    def resident(self) -> Tensor:
+        """Every training slice, on the training device."""
+        assert self.trainer is not None
+        size, device = self.store.preparation.size, self.trainer.strategy.root_device
+        slices = torch.empty(len(self.marked), size, size, dtype=torch.uint8, device=device)
+        for number, part in enumerate(slices.split(self.counts.tolist())):
+            part.copy_(torch.tensor(self.rows("train", number)))
+        return slices

@@ -36,6 +36,10 @@ class Schedule:
         falling = (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
         return done / _WARM_UP if done < _WARM_UP else falling
 
+    def settled(self, epoch: int) -> bool:
+        """Whether an epoch may be the best. While the rate is high, a good score is mostly luck."""
+        return not self.one_cycle or 3 * epoch > 2 * self.epochs
+
 
 class Learner(pl.LightningModule):
     """Minimises `loss` with AdamW, which without weight decay is the paper's Adam."""
@@ -48,10 +52,12 @@ class Learner(pl.LightningModule):
     def loss(self, batch: Any) -> Tensor:
         raise NotImplementedError
 
+    def groups(self) -> list[dict[str, Any]]:
+        return [{"params": [each for each in self.parameters() if each.requires_grad]}]
+
     def configure_optimizers(self) -> Any:
-        learning = [parameter for parameter in self.parameters() if parameter.requires_grad]
         optimiser = torch.optim.AdamW(
-            learning, self.schedule.lr, weight_decay=self.schedule.weight_decay, fused=True
+            self.groups(), self.schedule.lr, weight_decay=self.schedule.weight_decay, fused=True
         )
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: self.schedule.factor(n))
         return [optimiser], [{"scheduler": scheduler, "interval": "step"}]

@@ -1,5 +1,9 @@
 """Stage 1: a 2D network learns from slices."""
 
+from collections.abc import Callable
+from typing import Any
+
+import torch
 from torch import Tensor
 
 from datamodules.base import Stacks
@@ -20,12 +24,29 @@ class SliceClassifier(Classifier):
         class_counts: Tensor,
         *,
         multi_instance: bool,
+        head_lr_factor: float,
+        compiled: bool,
     ) -> None:
         super().__init__(schedule, class_counts)
         self.encoder, self.augmentation, self.multi_instance = encoder, augmentation, multi_instance
         self.vote = Vote(features=encoder.features, depth=1, classes=len(class_counts))
+        self.head_lr_factor, self.compiled = head_lr_factor, compiled
+
+    def groups(self) -> list[dict[str, Any]]:
+        """The new head may learn faster than the pretrained encoder."""
+        head = {"params": self.vote.parameters(), "lr": self.schedule.lr * self.head_lr_factor}
+        return [{"params": self.encoder.parameters()}, head]
+
+    def on_train_start(self) -> None:
+        """Compile only now: a compiled function cannot be sent to another rank."""
+        self.step_loss: Callable[[Bags], Tensor] = self._loss
+        if self.compiled:
+            self.step_loss = torch.compile(self._loss, mode="reduce-overhead")
 
     def loss(self, batch: Bags) -> Tensor:
+        return self.step_loss(batch)
+
+    def _loss(self, batch: Bags) -> Tensor:
         images = self.augmentation(batch.slices.flatten(0, 1)[:, None])[:, 0]
         logits = self.vote.slice_head(self.encoder(images)[0]).unflatten(0, batch.marked.shape)
         return bag_loss(

@@ -1,12 +1,12 @@
 # Synthetic chest CTs, made on first use.
 kind: phantom
 default_task: covid_vs_none
-size: 96
-depth: 16
+size: 80
+depth: 12
 window: auto
 phantom:
-  scans: 150
+  scans: 120
   size: 128
-  slices: [12, 18]
+  slices: [10, 14]
   difficulty: 0
   seed: 0

@@ -25,6 +25,7 @@ slice:
   lr: 1e-3
   weight_decay: 0
   schedule: constant
+  head_lr_factor: 1
   bag: 1
   multi_instance: false
   masks: false

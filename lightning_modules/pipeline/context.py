@@ -27,8 +27,8 @@ from slicestack.errors import UserError
 from slicestack.networks.augmentation import Augmentation
 
 # Left to itself, a stage trains for about this many updates, within this range of epochs.
-_UPDATES = 240
-_FEWEST_EPOCHS, _MOST_EPOCHS = 4, 15
+_UPDATES = 600
+_FEWEST_EPOCHS, _MOST_EPOCHS = 4, 10
 
 
 @dataclass(frozen=True, kw_only=True)

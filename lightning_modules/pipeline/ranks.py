@@ -16,7 +16,8 @@ from pathlib import Path
 
 import pytorch_lightning as pl
 import torch
-from lightning_fabric.plugins import environments
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.plugins.environments.slurm import SLURMEnvironment
 from torch import distributed
 
 from lightning_modules.pipeline.fitting import Fitting
@@ -25,7 +26,7 @@ from slicestack.errors import short_errors
 _PATIENCE = timedelta(days=7)  # The others wait while rank 0 reads scans or trains stage 2.
 
 
-class Place(environments.LightningEnvironment):
+class Place(LightningEnvironment):
     """Where this process stands. Lightning is told that all ranks are running already."""
 
     def __init__(self, rank: int = 0, ranks: int = 1, devices: int = 1) -> None:
@@ -95,7 +96,7 @@ def _launcher() -> tuple[Place, str] | None:
             *(int(env[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"))
         ), "env://"
     if (tasks := int(env.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
-        slurm = environments.SLURMEnvironment(auto_requeue=False)
+        slurm = SLURMEnvironment(auto_requeue=False)
         place = Place(slurm.global_rank(), tasks, tasks // int(env["SLURM_STEP_NUM_NODES"]))
         return place, f"tcp://{slurm.main_address}:{slurm.main_port}"
     return None

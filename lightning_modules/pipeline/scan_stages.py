@@ -5,12 +5,12 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import nn
 
 from callbacks.hand_off import SLICE_HEAD
+from callbacks.history import best_epoch
 from datamodules.base import FoldDataModule
 from datamodules.embeddings import VolumeEmbeddingDataModule
 from lightning_modules.aggregator_module import AggregatorModule
@@ -73,7 +73,7 @@ def aggregate(context: Context, encoder: Path) -> Trained:
             seed=settings.seed,
         )
         if settings.aggregate.standardise:
-            head.standardise(*map(torch.tensor, data.moments()))
+            head.standardise(data.training_stacks())
         module = AggregatorModule(head, context.schedule("aggregate", data), context.class_counts)
         context.fit(module, data, on=provenance.identity)
         parameters["aggregator"] = parameter_count(head)
@@ -96,8 +96,7 @@ def finetune(context: Context, trained: Trained) -> Trained:
     )
     _fit_whole_scans(context, "finetune", network, Provenance.read(trained.encoder).identity)
     before, after = (
-        float(np.max([row["val_auroc"] for row in context.histories[stage]]))
-        for stage in ("aggregate", "finetune")
+        best_epoch(context.histories[stage])["val_auroc"] for stage in ("aggregate", "finetune")
     )
     verdict = "kept" if after > before else "dropped"
     say(f"Fine-tuning is {verdict}: validation AUROC {before:.3f} before, {after:.3f} after.")

@@ -84,6 +84,7 @@ def _train(context: Context, folder: Path) -> None:
             batch_size=batch_size,
             bag=bag,
             masks=recipe.masks,
+            on_device=settings.trainer.store_on_device,
             seed=settings.seed,
         )
 
@@ -113,6 +114,8 @@ def _train(context: Context, folder: Path) -> None:
         context.schedule("slice", data),
         context.class_counts,
         multi_instance=recipe.multi_instance,
+        head_lr_factor=recipe.head_lr_factor,
+        compiled=settings.trainer.compile,
     )
     context.fit(module, data, extras=[EncoderHandOff(folder, example_slices(context), provenance)])
 

@@ -28,9 +28,9 @@ _LUNG_HU = -850
 
 @dataclass(frozen=True, kw_only=True)
 class Phantom:
-    scans: int = 150
+    scans: int = 120
     size: int = 128
-    slices: Sequence[int] = (12, 18)  # The fewest and the most.
+    slices: Sequence[int] = (10, 14)  # The fewest and the most.
     difficulty: float = 0.0  # From large, dense lesions at 0 to small, faint ones at 1.
     seed: int = 0
 

@@ -14,7 +14,7 @@ from slicestack.terminal import print_table
 _METRICS = ("auroc", "balanced_accuracy", "accuracy")
 
 
-def _text(estimate: Estimate, sign: str = "") -> str:
+def estimate_text(estimate: Estimate, sign: str = "") -> str:
     return with_interval(defined(estimate.value), estimate.interval, sign)
 
 
@@ -29,9 +29,9 @@ def table(block: Block, against: str = "") -> list[list[str]]:
                 method.name,
                 str(len(method.runs)),
                 f"{method.validation:.3f}",
-                _text(method.test("auroc")),
-                "reference" if method is reference else _text(gain, "+"),
-                _text(method.test("balanced_accuracy")),
+                estimate_text(method.test("auroc")),
+                "reference" if method is reference else estimate_text(gain, "+"),
+                estimate_text(method.test("balanced_accuracy")),
                 f"{method.test('accuracy').value:.3f}",
                 f"{method.parameters:,}",
                 f"{method.seconds:.0f}",

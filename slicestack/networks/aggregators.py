@@ -1,5 +1,7 @@
 """Aggregators: small networks from a stack of slice embeddings to the scan's logits."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -18,13 +20,23 @@ class Aggregator(nn.Module):
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
 
-    def standardise(self, mean: Tensor, deviation: Tensor) -> None:
-        """Scale inputs by the training scans' statistics, without blowing up idle features."""
+    def standardise(self, training: Iterable[Tensor]) -> None:
+        """Scale inputs by the statistics of batches of stacks, without blowing up idle features."""
+        sums = torch.zeros(3, len(self.centre), dtype=torch.float64)
+        for stacks in training:
+            rows = self.view(stacks).flatten(0, 1).double()
+            sums += torch.stack([(rows**power).sum(dim=0) for power in range(3)])
+        _, mean, square = sums / sums[0]
+        deviation = (square - mean**2).clamp(min=0).sqrt()
         self.centre.copy_(mean)
         self.spread.copy_(deviation + 0.1 * deviation.mean() + 1e-6)
 
     def forward(self, stacks: Tensor) -> Tensor:
-        return self.classify((stacks - self.centre) / self.spread)
+        return self.classify((self.view(stacks) - self.centre) / self.spread)
+
+    def view(self, stacks: Tensor) -> Tensor:
+        """What is standardised and classified; by default, the stacks themselves."""
+        return stacks
 
     def classify(self, stacks: Tensor) -> Tensor:
         raise NotImplementedError
@@ -48,6 +60,25 @@ class Vote(Aggregator):
     def classify(self, stacks: Tensor) -> Tensor:
         logits: Tensor = self.slice_head(stacks)
         return (logits.softmax(dim=-1).mean(dim=1) + 1e-12).log()
+
+
+class Moments(Aggregator):
+    """A linear model of each feature's mean, maximum and spread over the slices.
+
+    The spread compares a scan's slices with each other, which cancels much of its anatomy.
+    """
+
+    def __init__(self, *, features: int, depth: int, classes: int, dropout: float = 0.3) -> None:
+        super().__init__(3 * features)
+        self.head = nn.Sequential(nn.Dropout(dropout), _output(3 * features, classes))
+
+    def view(self, stacks: Tensor) -> Tensor:
+        spread = (stacks.var(dim=1, correction=0) + 1e-8).sqrt()
+        return torch.cat([stacks.mean(dim=1), stacks.amax(dim=1), spread], dim=1)[:, None]
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.head(stacks[:, 0])
+        return logits
 
 
 class Mlp(Aggregator):

@@ -79,7 +79,9 @@ def test_stage_2_leaves_the_best_encoder_bit_identical(finished_run):
 
 
 def test_a_seed_repeats_and_another_differs_on_the_same_split(shared_lab, finished_run, tmp_path):
-    again = shared_lab.train("slice.epochs=3", f"work_dir={tmp_path}")
+    again = shared_lab.train(
+        "slice.epochs=3", f"work_dir={tmp_path}", "trainer.store_on_device=true"
+    )
     other = shared_lab.train("slice.epochs=3", f"work_dir={tmp_path}", "seed=1")
     first, second, third = (
         chances_of(run / "predictions.csv") for run in (finished_run, again, other)

@@ -1,0 +1,3 @@
+name: moments
+_target_: slicestack.networks.aggregators.Moments
+dropout: 0.3
