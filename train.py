@@ -1,12 +1,16 @@
 """Compose the config, and run its stages in order. `python train.py --help` lists the settings."""
 
+from pathlib import Path
+
 import hydra
 from omegaconf import DictConfig, OmegaConf
 
 from slicestack.errors import short_errors
 from slicestack.signals import exit_on_sigterm
 
-OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
+OmegaConf.register_new_resolver(  # The first of some paths that is set, for Hydra's own folders.
+    "folder", lambda *paths: str(Path(str(next(filter(None, paths)))).expanduser()), replace=True
+)
 
 
 @hydra.main(config_path="conf", config_name="config", version_base="1.3")

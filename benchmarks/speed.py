@@ -209,7 +209,7 @@ def _bare_step(batch: int, steps: int) -> float:
         for _ in range(steps // 3):
             optimiser.zero_grad()
             with torch.autocast(stock.DEVICE, half, enabled=PRECISION != "32-true"):
-                loss = encoder(images)[0].mean()
+                loss = encoder(images).mean()
             loss.backward()
             optimiser.step()
         return float(loss.detach())

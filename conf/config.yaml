@@ -83,9 +83,9 @@ hydra:
   job:
     chdir: false
   run:
-    dir: ${work_dir}/runs
+    dir: ${folder:${work_dir}}/runs
   sweep:
-    dir: ${either:${run_dir},${work_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}}
+    dir: ${folder:${run_dir},${work_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}}
     subdir: .
   help:
     header: slicestack-train learns to classify whole scans. With no data, it uses a synthetic cohort.

@@ -48,14 +48,14 @@ class SliceClassifier(Classifier):
 
     def _loss(self, batch: Bags) -> Tensor:
         images = self.augmentation(batch.slices.flatten(0, 1)[:, None])[:, 0]
-        logits = self.vote.slice_head(self.encoder(images)[0]).unflatten(0, batch.marked.shape)
+        logits = self.vote.slice_head(self.encoder(images)).unflatten(0, batch.marked.shape)
         return bag_loss(
             logits, batch.targets, batch.marked, self.weights, multi_instance=self.multi_instance
         )
 
     def scan_logits(self, batch: Stacks) -> Tensor:
         """Pool the slices as the loss does."""
-        stacks = self.encoder(batch.distinct)[0][batch.places]
+        stacks = self.encoder(batch.distinct)[batch.places]
         if self.multi_instance:
             return pool_slices(self.vote.slice_head(stacks))
         return self.vote.classify(stacks)

@@ -19,5 +19,5 @@ class SliceContrast(Learner):
 
     def loss(self, batch: Bags) -> Tensor:
         twice = batch.slices.flatten(0, 1).repeat(2, 1, 1)[:, None]
-        views = self.project(self.encoder(self.augmentation(twice)[:, 0])[0])
+        views = self.project(self.encoder(self.augmentation(twice)[:, 0]))
         return contrastive_loss(*views.chunk(2))

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import shlex
 import sys
 from collections.abc import Sequence
@@ -101,5 +102,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     options = build_parser().parse_args(arguments)
     options.typed = shlex.join(["slicestack", *arguments])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that cannot be shown must not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with short_errors(), exit_on_sigterm():
         return importlib.import_module(f"slicestack.commands.{options.command}").run(options) or 0

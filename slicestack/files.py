@@ -34,6 +34,12 @@ def atomic(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def remove_partials(folder: Path, pattern: str = "*") -> None:
+    """Delete what killed writers left in `folder`. The caller must hold their lock."""
+    for draft in list(folder.glob(f".partial-*/{pattern}")):
+        shutil.rmtree(draft.parent, ignore_errors=True)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Let one process at a time work on `path`. The lock ends with its process."""
@@ -46,7 +52,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_json(path: Path, content: object) -> None:

@@ -1,6 +1,7 @@
 """Messages, progress bars and tables. Users' text is never read as markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import TypeVar
 
 from rich import box, progress
@@ -10,6 +11,7 @@ from rich.table import Table
 Item = TypeVar("Item")
 
 
+@cache  # One console a stream, so that messages appear above a running bar.
 def _console(*, stderr: bool) -> Console:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:

@@ -14,7 +14,7 @@ from lightning_modules.pipeline.summary import build_report, write_splits
 from slicestack.cohort.entries import Listing
 from slicestack.evaluation.results import print_summary, publish
 from slicestack.evaluation.runs import FoldRecord, fold_folders
-from slicestack.files import digest, locked, read_json
+from slicestack.files import digest, locked, read_json, remove_partials
 from slicestack.terminal import say
 
 
@@ -66,6 +66,8 @@ def _lead(settings: Settings, study: Study, crew: Crew) -> None:
             place = places[fold.number]
             with locked(place / "fold"):
                 if not FoldRecord.exists(place):
+                    remove_partials(place, "model")
+                    remove_partials(place / "checkpoints")
                     say(fold.describe(len(places)))
                     context = Context(
                         settings=settings,

@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 
 from conf.schema import Settings, as_path
 from datamodules.study import Study
+from lightning_modules.pipeline.slice_stage import starting_point
 from slicestack.errors import listing, require
 from slicestack.evaluation.runs import RunRecord, sets
 from slicestack.files import digest, locked, write_json, write_text
@@ -91,7 +92,7 @@ def claim(folder: Path, settings: Settings, study: Study, invocation: Invocation
     placed = [(case, first.split.placements[case.facts.fingerprint].sides) for case in first.cohort]
     record = RunRecord(
         method=method_name(settings),
-        settings=settings.deciding(),
+        settings=settings.deciding() | {"encoder.weights": starting_point(settings)},
         overrides=invocation.overrides,
         data=digest(
             sorted(

@@ -37,6 +37,12 @@ def starting_weights(settings: Settings) -> Path | None:
     return find_weights(choice.name) if choice.pretrained else None
 
 
+def starting_point(settings: Settings) -> str | None:
+    """A local weights file counts by its content, not by its name."""
+    weights = settings.encoder.weights
+    return file_digest(as_path(weights)) if weights else None
+
+
 def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
     """The encoder that was named, else this task's, else that of the data's default task."""
     if settings.encoder.checkpoint:
@@ -122,13 +128,13 @@ def _train(context: Context, folder: Path) -> None:
 
 def _shelf(settings: Settings, fold: Fold, task: Task) -> Shelf:
     choice = settings.encoder
-    start = file_digest(as_path(choice.weights)) if choice.weights else choice.pretrained
     key = (
         fold.identity,
         asdict(settings.data.preparation),
         choice.name,
         choice.drop_stages,
-        start,
+        choice.pretrained,
+        starting_point(settings),
         [*task.groups.items()],
     )
     return shelf_for(as_path(settings.work_dir), task.name, *key)

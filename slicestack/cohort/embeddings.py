@@ -25,7 +25,7 @@ class EmbeddingStore:
                 encode = load()
                 for facts in track(missing, "Embedding scans", len(missing)):
                     with atomic(self._array(facts)) as draft:
-                        draft.write_bytes(encode(slices.slices(facts))[0].tobytes())
+                        draft.write_bytes(encode(slices.slices(facts)).tobytes())
 
     def embeddings(self, facts: Facts) -> Array:
         """(distinct slices, k)."""

@@ -13,7 +13,7 @@ from slicestack.errors import UserError, listing, require
 HEADERS = {
     "scan": ("scan", "study_file"),
     "label": ("label", "category"),
-    "patient": ("patient", "patient_id", "subject", "subject_id", "patients", "pid", "mrn"),
+    "patient": ("patient", "patient_id", "subject", "subject_id", "participant_id", "pid", "mrn"),
     "split": ("split",),
     "mask": ("mask", "mask_file"),
     "series": ("series",),

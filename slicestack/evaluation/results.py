@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from slicestack.evaluation.predictions import Predictions
 from slicestack.evaluation.report import METRIC_NAMES, Report
 from slicestack.files import write_json, write_text
 from slicestack.terminal import print_table
@@ -14,7 +13,7 @@ _FILES = ("report.html", "metrics.json", "predictions.csv", "split.csv", "model"
 
 def publish(report: Report, folder: Path) -> None:
     """`metrics.json` comes last, so a folder that has it is complete."""
-    predictions: Predictions = report.predictions
+    predictions = report.predictions
     (predictions.on("test") if report.folds > 1 else predictions).write(folder / "predictions.csv")
     write_text(folder / "report.html", report.html())
     write_json(folder / "metrics.json", report.metrics)
@@ -29,7 +28,7 @@ def with_interval(value: float | None, ends: list[float] | None, sign: str = "")
 
 def print_summary(metrics: Mapping[str, Any], folder: Path) -> None:
     sides = {side: metrics[side] for side in ("val", "test") if metrics[side]}
-    title = metrics["task"] + (" (synthetic cohort)" if metrics["synthetic"] else "")
+    title = metrics["task"] + (" (synthetic training data)" if metrics["synthetic"] else "")
     rows = [[title, *(f"{side}, n={part['n']} (95% CI)" for side, part in sides.items())]]
     rows += [
         [label, *(with_interval(part[name], part["intervals"][name]) for part in sides.values())]

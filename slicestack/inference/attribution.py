@@ -1,4 +1,4 @@
-"""Which slices and regions move a model's score, found by running its own head on edited stacks.
+"""Which slices and regions move a model's score, found by running it on edited input.
 
 No gradients are needed, so every aggregator is explained alike, and without torch.
 """
@@ -12,7 +12,7 @@ from slicestack.inference.member import Member
 from slicestack.scans.scan import Array
 
 _STACKS_AT_ONCE = 32
-_NUDGE = 0.05
+_GRID = 8  # Patches a side.
 
 
 def explained_class(classes: int, predicted: int) -> int:
@@ -34,24 +34,37 @@ def slice_contributions(member: Member, embeddings: Array, places: Array, target
     return np.asarray((added - neutral + whole - removed) / 2)
 
 
-def cell_contributions(
-    member: Member, embedding: Array, cells: Array, spot: Array, target: int
-) -> Array:
-    """Grad-CAM by finite differences: the effect of nudging a slice towards each of its cells.
+def quiet_neighbour(slices: Array, contributions: Array, index: int) -> Array:
+    """The nearest other slice among the quarter that contribute least; with none, plain grey."""
+    others = np.delete(np.arange(len(slices)), index)
+    if not len(others):
+        return np.full(slices.shape[1:], slices[index].mean(), np.uint8)
+    quiet = others[contributions[others] <= np.percentile(contributions[others], 25)]
+    return np.asarray(slices[quiet[np.abs(quiet - index).argmin()]])
 
-    `cells` is (k, h, w), `spot` marks the slice's places in the stack, and the result is (h, w).
+
+def heat_map(member: Member, image: Array, quiet: Array, spot: Array, target: int) -> Array:
+    """How far the log-odds fall when each patch of a slice is swapped for that of a quiet slice.
+
+    The swap keeps the patient's anatomy, where a grey or black patch would itself look like a
+    lesion. `spot` marks the slice's places in the stack.
     """
-    flat = cells.reshape(len(cells), -1).T
-    nudged = embedding + _NUDGE * (flat - flat.mean(axis=0))
-    stacks = (np.where(spot[:, None], row, member.reference) for row in nudged)
-    effects = _log_odds(member, stacks, target)
-    return np.asarray((effects - np.median(effects)).reshape(cells.shape[1:]) / _NUDGE)
+    distance = (np.arange(len(image)) + 0.5) / len(image) * _GRID - np.arange(_GRID)[:, None] - 0.5
+    edges = np.exp(-((distance / 0.9) ** 4)).astype(np.float32)
+    patches = (np.outer(down, across) for down in edges for across in edges)
+    swapped = [(image * (1 - patch) + quiet * patch).round().astype(np.uint8) for patch in patches]
+    embeddings = member.encode(np.stack([image, *swapped]))
+    stacks = (np.where(spot[:, None], row, member.reference) for row in embeddings)
+    odds = _log_odds(member, stacks, target)
+    spreading = np.exp(-((distance / 0.7) ** 2))
+    spreading /= spreading.sum(axis=0)
+    return np.asarray(spreading.T @ (odds[0] - odds[1:]).reshape(_GRID, _GRID) @ spreading)
 
 
 def _log_odds(member: Member, stacks: Iterable[Array], target: int) -> Array:
     remaining, parts = iter(stacks), []
     while batch := list(islice(remaining, _STACKS_AT_ONCE)):
-        parts.append(member.head(np.stack(batch))[0])
+        parts.append(member.head(np.stack(batch)))
     logits = np.concatenate(parts).astype(np.float64) * member.facts.calibration.scale
     others = np.logaddexp.reduce(np.delete(logits, target, axis=1), axis=1)
     return np.asarray(logits[:, target] - others)

@@ -11,10 +11,11 @@ from isal import igzip
 
 from slicestack.cohort.store import describe
 from slicestack.errors import require
-from slicestack.files import atomic, read_json
+from slicestack.files import atomic
 from slicestack.inference.attribution import (
-    cell_contributions,
     explained_class,
+    heat_map,
+    quiet_neighbour,
     slice_contributions,
 )
 from slicestack.inference.clinical import Values
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from slicestack.inference.predictor import Prediction, Predictor
 
 TOP_SLICES = 6
+_FAINTEST = 0.2  # Of the top slice's contribution; fainter slices get no heat map.
 
 
 @dataclass(frozen=True)
@@ -75,33 +77,23 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
     preparation, members = predictor.manifest.preparation, predictor.members
     slices = preparation(scan)
     places = preparation.positions(len(slices))
-    encoded = [(m, e, c) for m in members for e, c in [m.encode(slices)]]
-    features = [embeddings for _, embeddings, _ in encoded]
+    features = [member.features(slices) for member in members]
     prediction = predictor.classify(name, describe(scan, slices), slices, clinical, features)
     classes = predictor.classes
     target = explained_class(len(classes), classes.index(prediction.prediction))
-    contributions = np.mean([slice_contributions(m, e, places, target) for m, e, _ in encoded], 0)
+    each = [
+        slice_contributions(m, f, places, target) for m, f in zip(members, features, strict=True)
+    ]
+    contributions = np.mean(each, axis=0)
 
-    origin = read_json(members[0].folder / "encoder.json")["cell_origin"]
     heat = {}
     for index in np.argsort(-contributions)[:TOP_SLICES].tolist():
-        spot = places == index
-        coarse = [cell_contributions(m, e[index], c[index], spot, target) for m, e, c in encoded]
-        fine = _enlarge(np.mean(coarse, axis=0), preparation.size, origin).clip(0)
-        share = max(contributions[index], 0) / max(contributions.max(), 1e-9)
-        heat[index] = fine * np.float32(share / max(fine.max(), 1e-9))
+        heat[index] = np.zeros(slices.shape[1:])
+        if (share := contributions[index] / max(contributions.max(), 1e-9)) >= _FAINTEST:
+            swap = (slices[index], quiet_neighbour(slices, contributions, index), places == index)
+            effect = np.mean([heat_map(member, *swap, target) for member in members], axis=0).clip(
+                0
+            )
+            heat[index] = effect * share / max(effect.max(), 1e-9)
     numbers = preparation.picked(len(scan.voxels))
     return Explanation(prediction, classes[target], scan, slices, numbers, contributions, heat)
-
-
-def _enlarge(cells: Array, size: int, origin: float) -> Array:
-    """Put each cell where its receptive field is centred: `origin` strides into its square."""
-    stride = size / len(cells)
-    placing = np.array([[stride, 0, origin * stride], [0, stride, origin * stride]])
-    return cv2.warpAffine(
-        cells.astype(np.float32),
-        placing,
-        (size, size),
-        flags=cv2.INTER_CUBIC,
-        borderMode=cv2.BORDER_REPLICATE,
-    )

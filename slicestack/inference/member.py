@@ -29,7 +29,7 @@ class Member:
 
     @cached_property
     def head(self) -> Graph:
-        """(scans, depth, ...) stacks -> [(scans, classes) logits]."""
+        """(scans, depth, ...) stacks -> (scans, classes) logits."""
         return Graph(self.folder / "head.onnx")
 
     @cached_property
@@ -40,10 +40,10 @@ class Member:
 
     def features(self, slices: Array) -> Array:
         """What the head takes for each slice: its embedding, or for a 3D network its pixels."""
-        return self.encode(slices)[0] if self.facts.sliced else slices
+        return self.encode(slices) if self.facts.sliced else slices
 
     def logits(self, stack: Array, clinical: Values) -> Array:
-        logits: Array = self.head(stack[None])[0][0]
+        logits: Array = self.head(stack[None])[0]
         return logits + self.facts.clinical.logits(clinical) if self.facts.clinical else logits
 
     def probabilities(self, stack: Array, clinical: Values) -> Array:

@@ -11,14 +11,13 @@ from slicestack.errors import UserError, require
 from slicestack.parallel import cores
 from slicestack.scans.scan import Array
 
-# (slices, size, size) uint8 -> embeddings (slices, k), and the cells (slices, k, h, w) they pool.
-Encode = Callable[[Array], list[Array]]
+Encode = Callable[[Array], Array]  # (slices, size, size) uint8 -> (slices, k) embeddings.
 
 _PIXELS_AT_ONCE = 4 * 224 * 224  # Larger batches leave the cache, and run no faster.
 
 
 class Graph:
-    """An ONNX graph with one input."""
+    """An ONNX graph with one input and one output."""
 
     def __init__(self, path: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -40,14 +39,13 @@ class Graph:
                 f"{path} is missing or damaged. Copy the model folder again."
             ) from error
 
-    def __call__(self, batch: Array) -> list[Array]:
-        return list(self._session.run(None, {"input": np.ascontiguousarray(batch)}))
+    def __call__(self, batch: Array) -> Array:
+        return np.asarray(self._session.run(None, {"input": np.ascontiguousarray(batch)})[0])
 
 
-def in_batches(run: Encode, slices: Array, pixels: int = _PIXELS_AT_ONCE) -> list[Array]:
+def in_batches(run: Encode, slices: Array, pixels: int = _PIXELS_AT_ONCE) -> Array:
     step = max(1, pixels // slices[0].size)
-    parts = [run(slices[start : start + step]) for start in range(0, len(slices), step)]
-    return [np.concatenate(output) for output in zip(*parts, strict=True)]
+    return np.concatenate([run(slices[at : at + step]) for at in range(0, len(slices), step)])
 
 
 def wants_gpu(device: str) -> bool:

@@ -35,48 +35,37 @@ class Encoder(nn.Module):
         self.deviation = float(np.mean(self.backbone.pretrained_cfg["std"]))
         try:
             with torch.no_grad():
-                self.features: int = self.eval()(torch.zeros(1, size, size))[0].shape[1]
+                self.features: int = self.eval()(torch.zeros(1, size, size)).shape[1]
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"{name} cannot take {size} px ({error}). Change data.size.") from error
         self.train().to(memory_format=torch.channels_last)
 
-    def forward(self, slices: Tensor) -> tuple[Tensor, Tensor]:
-        """(slices, size, size), uint8 or in [0, 1] -> (slices, k), and cells (slices, k, h, w)."""
-        images = unit_range(slices)
-        cells = self.backbone.forward_features((images[:, None] - self.mean) / self.deviation)
+    def forward(self, slices: Tensor) -> Tensor:
+        """(slices, size, size), as uint8 or in [0, 1] -> (slices, k)."""
+        images = (unit_range(slices)[:, None] - self.mean) / self.deviation
+        cells: Tensor = self.backbone.forward_features(images)
         if cells.ndim == 3:
-            patches = cells[:, getattr(self.backbone, "num_prefix_tokens", 0) :]
-            side = round(int(patches.shape[1]) ** 0.5)
-            cells = patches.transpose(1, 2).reshape(-1, int(patches.shape[2]), side, side)
-        elif getattr(self.backbone, "output_fmt", "NCHW") == "NHWC":
-            cells = cells.permute(0, 3, 1, 2)
-        return cells.mean(dim=(2, 3)), cells
+            return cells[:, getattr(self.backbone, "num_prefix_tokens", 0) :].mean(dim=1)
+        channels_last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
+        return cells.mean(dim=(1, 2) if channels_last else (2, 3))
 
     def freeze(self) -> Self:
         """Stop the weights and the batch-norm statistics from changing."""
         return self.requires_grad_(False).eval()
 
-    def encode(self, slices: Array) -> list[Array]:
+    def encode(self, slices: Array) -> Array:
         """`forward` for NumPy, in float32 on any device, so that every user gets one answer."""
         device = next(self.parameters()).device
 
-        def run(batch: Array) -> list[Array]:
-            return [output.cpu().numpy() for output in self(torch.tensor(batch, device=device))]
+        def run(batch: Array) -> Array:
+            return np.asarray(self(torch.tensor(batch, device=device)).cpu())
 
         with torch.inference_mode(), full_precision():
             return in_batches(run, slices, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["cpu"]))
 
     def save(self, folder: Path, example: Array) -> None:
         export(self, torch.tensor(example), folder / "encoder")
-        # Padded convolutions centre a cell on its square's corner; patches, on the square's middle.
-        stem = next((m for m in self.modules() if isinstance(m, nn.Conv2d)), None)
-        origin = 0.0 if stem and any(stem.padding) else 0.5
-        spec = {
-            "name": self.name,
-            "size": self.size,
-            "drop_stages": self.drop_stages,
-            "cell_origin": origin,
-        }
+        spec = {"name": self.name, "size": self.size, "drop_stages": self.drop_stages}
         write_json(folder / "encoder.json", spec)
 
     @classmethod

@@ -54,9 +54,8 @@ def export(network: nn.Module, example: Tensor, stem: Path) -> None:
             "Choose another encoder or aggregator."
         ) from error
     with torch.inference_mode():
-        outputs = network(example)
-    expected = (outputs if isinstance(outputs, Tensor) else outputs[0]).numpy()
-    gap = np.abs(Graph(graph)(example.numpy())[0] - expected).max()
+        expected = network(example).numpy()
+    gap = np.abs(Graph(graph)(example.numpy()) - expected).max()
     require(
         gap <= 1e-3 * max(1, np.abs(expected).max()),
         f"The ONNX graph is off by {gap:.2g}. Choose another encoder or aggregator.",

@@ -28,6 +28,6 @@ class TwoStage(nn.Module):
 
     def forward(self, stacks: Tensor) -> Tensor:
         """(scans, depth, size, size) in [0, 1] -> (scans, classes) logits."""
-        embeddings = self.encoder(stacks.flatten(0, 1))[0]
+        embeddings = self.encoder(stacks.flatten(0, 1))
         logits: Tensor = self.aggregator(embeddings.unflatten(0, stacks.shape[:2]))
         return logits

@@ -7,7 +7,7 @@ decodes outside the interpreter lock.
 from pydicom import uid
 from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
 
-PLUGIN = "slicestack"
+PLUGIN = "imagecodecs"
 _CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),

@@ -54,7 +54,8 @@ def frames_of(path: Path) -> list[Frame]:
             if not kind or not len(dataset) or "Image Storage" in kind.name:
                 raise EOFError("the file ends before its pixels")
             return []
-        if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("Modality") in ("SEG", "RTDOSE"):
+        colours = dataset.get("PhotometricInterpretation") or "MONOCHROME2"
+        if not colours.startswith("MONOCHROME") or dataset.get("Modality") in ("SEG", "RTDOSE"):
             return []
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit = dataset.original_encoding[0]

@@ -12,7 +12,7 @@ Exposure = Literal["good", "poor", "blank"]
 # Values that are never negative, as in MRI or 8-bit data, span at most 29% of the chest window.
 _POOR_CONTRAST = 0.3
 _BLANK_CONTRAST = 0.02
-_MOST_WHITE = 0.7
+_MOST_WHITE = 0.8
 
 
 def exposure(slices: Array) -> Exposure:
@@ -22,4 +22,5 @@ def exposure(slices: Array) -> Exposure:
     if high - low < _BLANK_CONTRAST:
         return "blank"
     white = (values == 255).sum() / (values > 0).sum()
-    return "poor" if high - low < _POOR_CONTRAST or white > _MOST_WHITE else "good"
+    washed_out = white > _MOST_WHITE or (low > 0.5 and high == 1)
+    return "poor" if high - low < _POOR_CONTRAST or washed_out else "good"

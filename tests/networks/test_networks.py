@@ -59,16 +59,16 @@ def test_every_3d_network_takes_a_shallow_stack_and_exports(config, tmp_path):
 def test_an_encoder_is_the_same_saved_loaded_and_exported(name, tmp_path):
     encoder = Encoder(name=name, size=64).freeze()
     encoder.save(tmp_path, slices(2, 64))
-    embeddings, cells = encoder.encode(slices(5, 64))
-    assert np.allclose(cells.mean(axis=(2, 3)), embeddings, atol=1e-5)
+    embeddings = encoder.encode(slices(5, 64))
+    assert embeddings.shape == (5, encoder.features)
     for encode in (Encoder.load(tmp_path).encode, load_encoder(tmp_path, gpu=False)):
-        assert np.allclose(encode(slices(5, 64))[0], embeddings, atol=1e-4)
+        assert np.allclose(encode(slices(5, 64)), embeddings, atol=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_gpu_gives_the_cpus_embeddings(tmp_path):
     Encoder(name="resnet18", size=64).save(tmp_path, slices(2, 64))
-    on_cpu, on_gpu = (load_encoder(tmp_path, gpu)(slices(5, 64))[0] for gpu in (False, True))
+    on_cpu, on_gpu = (load_encoder(tmp_path, gpu)(slices(5, 64)) for gpu in (False, True))
     assert np.allclose(on_cpu, on_gpu, atol=1e-4)
 
 

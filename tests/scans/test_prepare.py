@@ -58,6 +58,11 @@ def test_data_in_other_units_is_noticed_and_percentiles_rescue_it(scale):
     assert exposure(Preparation(size=32, window="percentile")(scan)) == "good"
 
 
+def test_mri_with_slightly_negative_values_is_noticed():
+    values = np.tile(np.array([-80, 0, 100, 900]), (2, 32, 8))
+    assert exposure(Preparation(size=32)(scan_of(values))) == "poor"
+
+
 @pytest.mark.parametrize("window", ["liver", [400, -1000], [1], 5, ["a", "b"]])
 def test_a_bad_window_is_refused(window):
     with pytest.raises(UserError, match="soft_tissue"):
