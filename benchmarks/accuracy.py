@@ -27,6 +27,7 @@ PAPER, DEFAULT = "paper's recipe", "default"
 RECIPES = {
     PAPER: "experiment=paper encoder=resnet18 slice.epochs=12",
     DEFAULT: "",
+    "2 epochs": "slice.epochs=2",
     "no masks": "slice.masks=false",
     "no multi-instance loss": "slice.masks=false slice.multi_instance=false",
     "with masks": "slice.masks=true",
@@ -40,7 +41,7 @@ RECIPES = {
 # These reuse the default's encoder.
 LATER = ("fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [PAPER, DEFAULT, "no masks", *LATER],
+    "LIDC": [PAPER, DEFAULT, "2 epochs", "no masks", *LATER],
     "LIDC, 100 scans": [PAPER, DEFAULT],
     "hard phantom (synthetic)": [
         PAPER,
@@ -51,7 +52,7 @@ STUDIES = {
         "contrastive pretraining",
         *LATER,
     ],
-    "LIDC, shuffled labels": [name for name in RECIPES if name != "with masks"],
+    "LIDC, shuffled labels": [name for name in RECIPES if name not in ("with masks", "2 epochs")],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.
 HARD = (
