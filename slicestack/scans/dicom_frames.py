@@ -1,5 +1,6 @@
 """The frames of one DICOM file: where each lies, and its values."""
 
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,21 @@ import numpy as np
 import pydicom
 from pydicom import uid
 from pydicom.pixels.utils import pixel_array
+from pydicom.tag import Tag
 
 from slicestack.scans import dicom_codecs
 from slicestack.scans.formats import reading
 from slicestack.scans.scan import Array, check_size, rescale
 
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_ATTRIBUTES = """
+    SOPClassUID ImageType Modality PatientID StudyInstanceUID SeriesInstanceUID SeriesNumber
+    SeriesDescription InstanceNumber ImagePositionPatient ImageOrientationPatient PixelSpacing
+    RescaleSlope RescaleIntercept SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+    SamplesPerPixel PhotometricInterpretation PlanarConfiguration NumberOfFrames Rows Columns
+    BitsAllocated BitsStored PixelRepresentation ExtendedOffsetTable ExtendedOffsetTableLengths
+"""
+_NEEDED: list[Any] = [Tag(name) for name in (*_PIXELS, *_ATTRIBUTES.split())]  # No other is read.
 
 
 @dataclass(frozen=True)
@@ -48,10 +58,10 @@ class Frame:
 def frames_of(path: Path) -> list[Frame]:
     """A file's greyscale frames, with pixels left on disk. Reports and the like have none."""
     with reading(path):
-        dataset = pydicom.dcmread(path, defer_size=4096, force=True)
+        dataset = _read_header(path)
         if not any(name in dataset for name in _PIXELS):
             kind = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
-            if not kind or not len(dataset) or "Image Storage" in kind.name:
+            if not kind or "Image Storage" in kind.name or not (len(dataset) or kind.type):
                 raise EOFError("the file ends before its pixels")
             return []
         colours = dataset.get("PhotometricInterpretation") or "MONOCHROME2"
@@ -64,6 +74,16 @@ def frames_of(path: Path) -> list[Frame]:
         count, shape = int(dataset.get("NumberOfFrames") or 1), (dataset.Rows, dataset.Columns)
         check_size(path, (*shape, count))
         return [_frame(path, dataset, index, shape) for index in range(count)]
+
+
+def _read_header(path: Path) -> pydicom.FileDataset:
+    """Parse through a memory map: on a file, pydicom's many small seeks make threads queue."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        source: Any = mapped
+        dataset = pydicom.dcmread(source, defer_size=4096, force=True, specific_tags=_NEEDED)
+    if dataset.buffer is source:  # A deflated file keeps its inflated copy instead.
+        dataset.buffer, dataset.filename, dataset.fileobj_type = None, str(path), open
+    return dataset
 
 
 def _frame(path: Path, dataset: pydicom.Dataset, index: int, shape: tuple[int, int]) -> Frame:
