@@ -14,6 +14,7 @@ import pytorch_lightning as pl
 import torch
 import torchvision
 from monai import data, transforms
+from monai.utils import convert_to_tensor
 from torch import Tensor, nn
 
 SIZE, DEPTH = 224, 64
@@ -85,7 +86,12 @@ def slices_a_second(
 ) -> float:
     """Stage 1. Tuned stock is the same with workers, and then also channels-last."""
     affine = transforms.RandAffined(
-        "image", 1, np.pi / 12, None, (10, 10), (0.1, 0.1), padding_mode="border"
+        "image",
+        prob=1,
+        rotate_range=np.pi / 12,
+        translate_range=(10, 10),
+        scale_range=(0.1, 0.1),
+        padding_mode="border",
     )
     augment = transforms.Compose([affine, transforms.RandGaussianNoised("image", 1, std=0.01)])
     slices = [{"image": image, "label": n % 2} for n, scan in enumerate(scans) for image in scan]
@@ -107,7 +113,7 @@ def slices_a_second(
 
 def _collate(items: list[dict[str, Any]]) -> list[Tensor]:
     return [
-        torch.stack([item["image"].as_tensor() for item in items]),
+        torch.stack([convert_to_tensor(item["image"], track_meta=False) for item in items]),
         torch.tensor([item["label"] for item in items]),
     ]
 
