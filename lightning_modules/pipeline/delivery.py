@@ -23,6 +23,7 @@ from slicestack.inference.clinical import ClinicalModel
 from slicestack.inference.familiarity import Familiarity
 from slicestack.inference.manifest import Manifest, MemberFacts
 from slicestack.inference.member import Member, member_folder
+from slicestack.networks.aggregators import Vote
 from slicestack.networks.export import export
 from slicestack.scans.scan import Array
 
@@ -52,7 +53,12 @@ def deliver(context: Context, trained: Trained) -> None:
 
         scores = {"val": logits(fold.cases("val"))}
         sensitivity = context.settings.calibration.sensitivity
-        calibration = calibrate(scores["val"], fold.targets(fold.cases("val")), sensitivity)
+        calibration = calibrate(
+            scores["val"],
+            fold.targets(fold.cases("val")),
+            sensitivity,
+            balanced=not isinstance(trained.head, Vote),
+        )
         Manifest(
             method=method_name(context.settings),
             synthetic=context.settings.data.phantom is not None,

@@ -47,8 +47,9 @@ class Fitting:
                 accelerator=self.accelerator,
                 devices=devices,
                 num_nodes=ranks // devices,
-                # Some timm networks keep layers of their head, which get no gradient.
-                strategy=DDPStrategy(find_unused_parameters=True) if ranks > 1 else "auto",
+                # Some timm networks keep layers of their head, which get no gradient; a static
+                # graph allows for that.
+                strategy=DDPStrategy(static_graph=True) if ranks > 1 else "auto",
                 precision=self.precision,
                 plugins=[place, AtomicCheckpointIO()],
                 callbacks=[self.history, *extras, LastCheckpoint(self.checkpoint)],

@@ -12,6 +12,7 @@ from slicestack.terminal import say
 # cannot outweigh these priors, and so cannot do much harm.
 _SCALE_SPREAD = 0.5
 _BIAS_SPREAD = 0.3
+_UNBALANCED_BIAS_SPREAD = 3.0
 
 
 def log_softmax(logits: Array) -> Array:
@@ -34,18 +35,22 @@ class Calibration:
         return np.asarray(np.exp(log_softmax(self.scale * logits.astype(np.float64) + self.bias)))
 
 
-def calibrate(logits: Array, targets: Array, sensitivity: float | None = None) -> Calibration:
+def calibrate(
+    logits: Array, targets: Array, sensitivity: float | None = None, *, balanced: bool = True
+) -> Calibration:
     """Fit a scale and biases to validation scans, by maximum a posteriori.
 
     The weighted loss trains as if classes were equally common, so the biases start from the log of
     each class's share. Cutting at those shares maximises the expected balanced accuracy, with no
-    search for a threshold that a small sample would mislead.
+    search for a threshold that a small sample would mislead. Logits that no such loss has
+    `balanced`, like a vote of slices of which few are diseased, may need any bias.
     """
     from scipy.optimize import minimize
 
     counts = np.bincount(targets, minlength=logits.shape[1]) + 0.5
     shares = counts / counts.sum()
-    spreads = np.array([_SCALE_SPREAD, *[_BIAS_SPREAD / np.sqrt(2)] * len(shares)])
+    bias_spread = _BIAS_SPREAD if balanced else _UNBALANCED_BIAS_SPREAD
+    spreads = np.array([_SCALE_SPREAD, *[bias_spread / np.sqrt(2)] * len(shares)])
 
     def candidate(steps: Array) -> Calibration:
         moved = steps * spreads

@@ -43,6 +43,14 @@ def test_ten_scans_do_no_harm_even_to_a_model_that_needed_nothing(share):
     assert ours[1] > balanced - 0.002
 
 
+def test_a_vote_that_leans_to_one_side_is_centred_by_few_scans():
+    random = np.random.default_rng(0)
+    (few, targets), (many, truths) = cohort(random, 14, 0.5), cohort(random, 5000, 0.5)
+    lean = np.array([0, -4])
+    assert quality(UNTOUCHED, many + lean, truths)[1] < 0.6
+    assert quality(calibrate(few + lean, targets, balanced=False), many + lean, truths)[1] > 0.8
+
+
 def test_a_target_sensitivity_is_met_on_new_scans():
     random = np.random.default_rng(0)
     test = cohort(random, 5000, 0.4)

@@ -33,15 +33,13 @@ def test_a_series_is_ordered_by_position(tmp_path, syntax):
             uid.JPEG2000Lossless,
             lambda a: imagecodecs.jpeg2k_encode(a, codecformat="j2k", reversible=True),
         ),
+        (uid.HTJ2KLossless, lambda a: imagecodecs.htj2k_encode(a, reversible=True)),
     ],
 )
 def test_compressed_signed_values_keep_their_sign(tmp_path, syntax, encode):
+    write_dicom(tmp_path, volume())
     for index, plane in enumerate(volume()):
-        file = (
-            write_dicom(tmp_path, volume()) / f"{index}.dcm"
-            if index == 0
-            else tmp_path / f"{index}.dcm"
-        )
+        file = tmp_path / f"{index}.dcm"
         dataset = pydicom.dcmread(file)
         dataset.PixelRepresentation, dataset.RescaleIntercept = 1, 0
         dataset.PixelData = encapsulate([bytes(encode(plane))])

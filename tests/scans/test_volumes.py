@@ -97,3 +97,10 @@ def test_colour_jpeg_is_read_as_grey_and_mixed_sizes_are_refused(tmp_path):
     Image.new("RGB", (9, 8)).save(tmp_path / "2.jpg")
     with pytest.raises(UserError, match=r"2\.jpg differs"):
         read_scan(tmp_path)
+
+
+def test_a_multi_page_tiff_is_one_scan(tmp_path):
+    values = (volume() + 1000).astype(np.uint16)
+    first, *rest = map(Image.fromarray, values)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=rest)
+    assert np.array_equal(read_scan(tmp_path / "a.tif").voxels, values)
