@@ -14,6 +14,7 @@ import numpy as np
 import pydicom
 from pydicom import uid
 
+from benchmarks.running import last_counts
 from slicestack.cohort.cases import Case
 from slicestack.cohort.entries import Entry
 from slicestack.cohort.folders import read_mosmed
@@ -58,16 +59,12 @@ def chances_of(file):
     return np.array([[float(v) for k, v in row.items() if k.startswith("p_")] for row in rows])
 
 
-def last_wins(overrides):
-    return list({override.split("=")[0]: override for override in overrides}.values())
-
-
 def run_train(*overrides):
     """`python train.py ...`, in this process."""
     import train
 
     flags = [word for word in overrides if word.startswith("-")]
-    words = last_wins(word for word in overrides if word not in flags)
+    words = last_counts(*(word for word in overrides if word not in flags))
     with patch.object(sys, "argv", ["train.py", *flags, *words]):
         train.main()
 
@@ -98,7 +95,7 @@ class Lab:
     def arguments(self, *overrides):
         own_data = any(override.startswith("data=") for override in overrides)
         data = [] if own_data else ["data=table", f"data.labels={self.folder}/labels.csv"]
-        return last_wins([*TINY, *data, f"work_dir={self.folder}/work", *overrides])
+        return last_counts(*TINY, *data, f"work_dir={self.folder}/work", *overrides)
 
     def train(self, *overrides, into=None):
         run = into or self.folder / "runs" / uuid.uuid4().hex

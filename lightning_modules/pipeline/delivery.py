@@ -75,8 +75,7 @@ def deliver(context: Context, trained: Trained) -> None:
         columns = (fold.targets(cases), decide(chances, calibration.cuts), chances)
         results = zip(cases, *(column.tolist() for column in columns), strict=True)
         rows += [Row(case.entry.name, case.patient, side, *result) for case, *result in results]
-    rows.sort(key=lambda row: (row.split, row.scan, row.patient))
-    Predictions(fold.task.classes, rows).write(context.folder / "predictions.csv")
+    Predictions(fold.task.classes, rows).in_order().write(context.folder / "predictions.csv")
     FoldRecord(
         encoder=str(trained.shelved.resolve()) if trained.shelved else None,
         histories=context.histories,
@@ -86,8 +85,7 @@ def deliver(context: Context, trained: Trained) -> None:
 
 
 def _stack(context: Context, trained: Trained, case: Case) -> Array:
-    places = context.store.preparation.positions(case.facts.distinct)
-    return np.asarray(trained.features(case.facts)[places])
+    return context.store.preparation.stack(trained.features(case.facts))
 
 
 def _export(context: Context, trained: Trained, folder: Path) -> Member:

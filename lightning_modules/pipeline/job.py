@@ -29,6 +29,18 @@ def run_job(settings: Settings, cohort: Listing) -> None:
             crew.follow()
 
 
+def _run_fold(context: Context, encoder: Path | None) -> None:
+    """Train and deliver one fold, unless this job or another has finished it."""
+    place = context.folder
+    with locked(place / "fold"):
+        if FoldRecord.exists(place):
+            return
+        remove_partials(place, "model")
+        remove_partials(place / "checkpoints")
+        say(context.fold.describe(context.settings.split.folds))
+        deliver(context, _run_stages(context, encoder))
+
+
 def _run_stages(context: Context, encoder: Path | None) -> scan_stages.Trained:
     stage = context.settings.stage.name
     if stage == "volume":
@@ -63,21 +75,15 @@ def _lead(settings: Settings, study: Study, crew: Crew) -> None:
     sweep = f"-sweep-{digest(str(invocation.output))[:6]}" if invocation.sweeping else ""
     with open_dashboard(settings, folder, name, group + sweep) as dashboard:
         for fold in folds:
-            place = places[fold.number]
-            with locked(place / "fold"):
-                if not FoldRecord.exists(place):
-                    remove_partials(place, "model")
-                    remove_partials(place / "checkpoints")
-                    say(fold.describe(len(places)))
-                    context = Context(
-                        settings=settings,
-                        store=study.store,
-                        fold=fold,
-                        folder=place,
-                        crew=crew,
-                        dashboard=dashboard,
-                    )
-                    deliver(context, _run_stages(context, encoders.get(fold.number)))
+            context = Context(
+                settings=settings,
+                store=study.store,
+                fold=fold,
+                folder=places[fold.number],
+                crew=crew,
+                dashboard=dashboard,
+            )
+            _run_fold(context, encoders.get(fold.number))
         with locked(folder / "run"):
             if waiting := [
                 str(n) for n, place in enumerate(places) if not FoldRecord.exists(place)

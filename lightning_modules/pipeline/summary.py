@@ -40,11 +40,10 @@ def build_report(folder: Path, study: Study, command: str) -> Report:
                 shutil.copytree(member_folder(place / "model", 0), member_folder(draft, number))
             manifest.write(draft)
     rows = [row for place in places for row in Predictions.read(place / "predictions.csv")]
-    rows.sort(key=lambda row: (row.split, row.scan, row.patient))
     return Report(
         title=study.task.name,
         manifest=manifest,
-        predictions=Predictions(study.task.classes, rows),
+        predictions=Predictions(study.task.classes, rows).in_order(),
         cohort=[
             (case, f"fold {_testing_fold(study, case)}" if count > 1 else first.split.side(case, 0))
             for case in first.cohort

@@ -54,6 +54,13 @@ def describe(scan: Scan, slices: Array) -> Facts:
     )
 
 
+def prepare_scan(path: Path, series: str, preparation: Preparation) -> tuple[Facts, Array]:
+    """Read a scan, and keep only its facts and prepared slices."""
+    scan = read_scan(path, series)
+    slices = preparation(scan)
+    return describe(scan, slices), slices
+
+
 class SliceStore:
     """One small file of facts for each source as it now is, and one array for each content."""
 
@@ -68,9 +75,7 @@ class SliceStore:
             facts = Facts(**read_json(note))
             if self._array(facts).exists():
                 return facts
-        scan = read_scan(path, series)
-        slices = self.preparation(scan)
-        facts = describe(scan, slices)
+        facts, slices = prepare_scan(path, series, self.preparation)
         with atomic(self._array(facts)) as draft:
             draft.write_bytes(slices.data)
         write_json(note, asdict(facts))

@@ -8,10 +8,9 @@ from slicestack.cohort.caches import cache_folder
 from slicestack.cohort.cases import Case, grouped
 from slicestack.cohort.entries import Entry
 from slicestack.cohort.shortcuts import SHORTCUTS, shortcut_aurocs
-from slicestack.cohort.store import SliceStore, describe, marked_slices
+from slicestack.cohort.store import SliceStore, marked_slices, prepare_scan
 from slicestack.cohort.tasks import MOST_CLASSES
 from slicestack.commands.options import cohort_of, preparation_of
-from slicestack.scans.read import read_scan
 from slicestack.terminal import print_table
 
 
@@ -19,8 +18,7 @@ def run(options: Namespace) -> int:
     cohort, preparation = cohort_of(options), preparation_of(options)
 
     def load(entry: Entry) -> Case:
-        scan = read_scan(entry.path, entry.series or options.series)
-        facts = describe(scan, preparation(scan))
+        facts, _ = prepare_scan(entry.path, entry.series or options.series, preparation)
         return Case(
             entry, facts, marked_slices(entry.mask, facts, preparation) if entry.mask else None
         )

@@ -31,6 +31,9 @@ class Predictions:
     def __iter__(self) -> Iterator[Row]:
         return iter(self.rows)
 
+    def in_order(self) -> "Predictions":
+        return Predictions(self.classes, sorted(self, key=lambda r: (r.split, r.scan, r.patient)))
+
     def on(self, split: str) -> "Predictions":
         return Predictions(self.classes, [row for row in self if row.split == split])
 

@@ -11,7 +11,8 @@ from slicestack.errors import LeakError, listing, require
 from slicestack.evaluation.predictions import Predictions, Row
 from slicestack.evaluation.report import Report
 from slicestack.evaluation.results import publish
-from slicestack.inference.predictor import Prediction, Predictor
+from slicestack.evaluation.runs import RunRecord
+from slicestack.inference.predictor import OUTSIDE, Prediction, Predictor
 from slicestack.scans.scan import Array
 from slicestack.terminal import say
 
@@ -21,7 +22,7 @@ def evaluate(
 ) -> None:
     """Write metrics, predictions and a report for `cohort`, unless the model learned from it."""
     require(
-        not (output / "run.json").exists(),
+        not RunRecord.exists(output),
         f"{output} is a training run, whose results would be overwritten. Choose another --output.",
     )
     manifest = predictor.manifest
@@ -57,7 +58,7 @@ def evaluate(
         rows.append(
             Row(result.scan, case.patient, "test", targets[case.entry.label], called, [*chances])
         )
-    if strange := [result.scan for result in results.values() if "Outside" in result.warning]:
+    if strange := [result.scan for result in results.values() if OUTSIDE in result.warning]:
         notes.append(
             f"{len(strange)} scans are outside the training data: {listing(sorted(strange))}."
         )

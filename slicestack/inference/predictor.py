@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from slicestack.cohort.entries import Entry
-from slicestack.cohort.store import Facts, describe
+from slicestack.cohort.store import Facts, prepare_scan
 from slicestack.cohort.table import read_table
 from slicestack.errors import UserError, listing, require
 from slicestack.inference.calibration import decide
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from slicestack.inference.explanation import Explanation
 
 PathLike = str | os.PathLike[str]
+OUTSIDE = "Outside the training data"  # How that warning starts.
 _TABLES = (".csv", ".tsv", ".xlsx")
 
 
@@ -110,9 +111,7 @@ class Predictor:
                 yield Prediction(entry.name, error=str(error))
 
     def prepare(self, path: Path, series: str = "") -> tuple[Facts, Array]:
-        scan = read_scan(path, series)
-        slices = self.manifest.preparation(scan)
-        return describe(scan, slices), slices
+        return prepare_scan(path, series, self.manifest.preparation)
 
     def classify(
         self,
@@ -123,17 +122,16 @@ class Predictor:
         features: list[Array] | None = None,
     ) -> Prediction:
         """Classify prepared slices, given each member's `features` if they are at hand."""
-        places = self.manifest.preparation.positions(len(slices))
         features = features or [member.features(slices) for member in self.members]
         chances = np.mean(
             [
-                m.probabilities(f[places], clinical)
+                m.probabilities(self.manifest.preparation.stack(f), clinical)
                 for m, f in zip(self.members, features, strict=True)
             ],
             axis=0,
         )
         doubts = min((m.facts.familiarity.doubts(facts, slices) for m in self.members), key=len)
-        warnings = [f"Outside the training data: {'; '.join(doubts)}."] if doubts else []
+        warnings = [f"{OUTSIDE}: {'; '.join(doubts)}."] if doubts else []
         warnings += [f"{note[0].upper()}{note[1:]}." for note in facts.notes]
         if facts.fingerprint in self.manifest.learned:
             warnings.append("The model learned from this scan.")

@@ -101,9 +101,8 @@ def _samples(training: Sequence[Case], store: SliceStore) -> Iterator[dict[str, 
 def _convert(source: Path, target: Path, samples: Iterator[dict[str, Array]]) -> None:
     from onnxruntime import quantization
 
-    logging.disable(
-        logging.WARNING
-    )  # Its advice is for graphs that are not yet folded, as ours are.
+    # Its advice is for graphs that are not yet folded, as ours are.
+    logging.disable(logging.WARNING)
     try:
         quantization.quantize_static(
             source,
@@ -119,9 +118,7 @@ def _convert(source: Path, target: Path, samples: Iterator[dict[str, Array]]) ->
 
 
 def _probabilities(member: Member, case: Case, store: SliceStore) -> Array:
-    stack = member.features(store.slices(case.facts))[
-        store.preparation.positions(case.facts.distinct)
-    ]
+    stack = store.preparation.stack(member.features(store.slices(case.facts)))
     return member.probabilities(stack, case.entry.clinical)
 
 

@@ -80,6 +80,10 @@ class Preparation:
         """For each of the `depth` places in a stack, which prepared slice fills it."""
         return self._nearest(distinct)
 
+    def stack(self, distinct: Array) -> Array:
+        """Spread a scan's prepared slices, or their embeddings, over the `depth` places."""
+        return np.asarray(distinct[self.positions(len(distinct))])
+
     def _nearest(self, count: int) -> Array:
         return (2 * np.arange(self.depth) + 1) * count // (2 * self.depth)
 
