@@ -1,7 +1,9 @@
 """A true last checkpoint, which a kill or a full disk cannot leave half written."""
 
 import io
+import math
 import signal
+import time
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +25,14 @@ class AtomicCheckpointIO(TorchCheckpointIO):
 
 
 class LastCheckpoint(pl.callbacks.Checkpoint):
-    """Saves only at an epoch's end: a resume in the middle would repeat or skip batches."""
+    """Saves only at an epoch's end: a resume in the middle would repeat or skip batches.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Until `pause` seconds have passed since a save, only the last epoch is saved. Several ranks
+    would disagree on the time, so they must have no pause.
+    """
+
+    def __init__(self, path: Path, pause: float) -> None:
+        self.path, self.pause, self.saved = path, pause, -math.inf
         self.on_sigterm = signal.getsignal(signal.SIGTERM)
 
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
@@ -35,4 +41,7 @@ class LastCheckpoint(pl.callbacks.Checkpoint):
             signal.signal(signal.SIGTERM, self.on_sigterm)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        trainer.save_checkpoint(self.path, weights_only=False)
+        last = trainer.current_epoch + 1 == trainer.max_epochs
+        if last or time.monotonic() - self.saved >= self.pause:
+            trainer.save_checkpoint(self.path, weights_only=False)
+            self.saved = time.monotonic()

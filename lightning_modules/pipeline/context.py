@@ -29,6 +29,7 @@ from slicestack.networks.augmentation import Augmentation
 # Left to itself, a stage trains for about this many updates, within this range of epochs.
 _UPDATES = 600
 _FEWEST_EPOCHS, _MOST_EPOCHS = 4, 10
+_AGGREGATE_PAUSE = 5  # Seconds. Saving an aggregator can take longer than its epoch.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,7 @@ class Context:
             data=data,
             history=history,
             checkpoint=self.folder / "checkpoints" / f"{stage}{on and '-'}{on}.ckpt",
+            pause=_AGGREGATE_PAUSE if stage == "aggregate" else 0,
             accelerator=hardware.accelerator(trainer),
             precision="32-true" if stage == "aggregate" else hardware.precision(trainer),
         )

@@ -24,6 +24,7 @@ class Fitting:
     data: FoldDataModule
     history: History
     checkpoint: Path
+    pause: float  # The fewest seconds between checkpoints.
     accelerator: str
     precision: Precision
 
@@ -52,7 +53,7 @@ class Fitting:
                 strategy=DDPStrategy(static_graph=True) if ranks > 1 else "auto",
                 precision=self.precision,
                 plugins=[place, AtomicCheckpointIO()],
-                callbacks=[self.history, *extras, LastCheckpoint(self.checkpoint)],
+                callbacks=[self.history, *extras, LastCheckpoint(self.checkpoint, self.pause)],
                 max_epochs=self.module.schedule.epochs,
                 limit_val_batches=None if isinstance(self.module, Classifier) else 0,
                 reload_dataloaders_every_n_epochs=1,

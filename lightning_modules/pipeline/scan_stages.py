@@ -135,9 +135,9 @@ def _fit_whole_scans(context: Context, stage: str, network: nn.Module, on: str =
 
 
 def _embed(context: Context, encoder: Path, identity: str) -> EmbeddingStore:
-    """Embed with the code that `predict` runs."""
-    embeddings = EmbeddingStore(context.cache, identity)
-    scans = [case.facts for side in SIDES for case in context.fold.cases(side)]
+    """Embed with the code that `predict` runs. A GPU rounds differently, so it keeps its own."""
     gpu = hardware.accelerator(context.settings.trainer) == "cuda"
+    embeddings = EmbeddingStore(context.cache, identity + "-cuda" * gpu)
+    scans = [case.facts for side in SIDES for case in context.fold.cases(side)]
     embeddings.fill(scans, context.store, lambda: load_encoder(encoder, gpu))
     return embeddings

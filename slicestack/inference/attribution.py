@@ -13,6 +13,7 @@ from slicestack.scans.scan import Array
 
 _STACKS_AT_ONCE = 32
 _GRID = 8  # Patches a side.
+_WORTH_A_CLOSER_LOOK = 0.2  # Of the strongest block's effect; the picture shows nothing fainter.
 
 
 def explained_class(classes: int, predicted: int) -> int:
@@ -47,18 +48,28 @@ def heat_map(member: Member, image: Array, quiet: Array, spot: Array, target: in
     """How far the log-odds fall when each patch of a slice is swapped for that of a quiet slice.
 
     The swap keeps the patient's anatomy, where a grey or black patch would itself look like a
-    lesion. `spot` marks the slice's places in the stack.
+    lesion. Blocks of 2 x 2 patches are swapped first, and only those that matter patch by patch.
+    `spot` marks the slice's places in the stack.
     """
     distance = (np.arange(len(image)) + 0.5) / len(image) * _GRID - np.arange(_GRID)[:, None] - 0.5
     edges = np.exp(-((distance / 0.9) ** 4)).astype(np.float32)
-    patches = (np.outer(down, across) for down in edges for across in edges)
-    swapped = [(image * (1 - patch) + quiet * patch).round().astype(np.uint8) for patch in patches]
-    embeddings = member.encode(np.stack([image, *swapped]))
-    stacks = (np.where(spot[:, None], row, member.reference) for row in embeddings)
-    odds = _log_odds(member, stacks, target)
+
+    def odds(patches: Iterable[Array]) -> Array:
+        swapped = np.stack([(image * (1 - patch) + quiet * patch).round() for patch in patches])
+        embeddings = member.encode(swapped.astype(np.uint8))
+        stacks = (np.where(spot[:, None], row, member.reference) for row in embeddings)
+        return _log_odds(member, stacks, target)
+
+    whole = odds([np.zeros(image.shape)])
+    wide = np.maximum(edges[::2], edges[1::2])
+    blocks = whole - odds(np.outer(down, across) for down in wide for across in wide)
+    falls = blocks.reshape(len(wide), -1).repeat(2, axis=0).repeat(2, axis=1)
+    closer = falls >= min(falls.max(), _WORTH_A_CLOSER_LOOK * falls.max())
+    falls /= 4
+    falls[closer] = whole - odds(np.outer(*edges[cell]) for cell in np.argwhere(closer))
     spreading = np.exp(-((distance / 0.7) ** 2))
     spreading /= spreading.sum(axis=0)
-    return np.asarray(spreading.T @ (odds[0] - odds[1:]).reshape(_GRID, _GRID) @ spreading)
+    return np.asarray(spreading.T @ falls @ spreading)
 
 
 def _log_odds(member: Member, stacks: Iterable[Array], target: int) -> Array:

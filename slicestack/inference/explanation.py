@@ -61,7 +61,7 @@ class Explanation:
         image = nibabel.Nifti1Image(self.overlay(), self.scan.affine)
         image.header.set_xyzt_units("mm")
         with atomic(Path(f"{stem}_heat.nii.gz")) as draft, igzip.open(draft, "wb", 1) as file:
-            file.write(image.to_bytes())
+            image.to_stream(file)
 
 
 def check_explainable(predictor: "Predictor") -> None:

@@ -1,7 +1,9 @@
 """Running a model folder on scans."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -17,8 +19,9 @@ from slicestack.inference.clinical import Values
 from slicestack.inference.manifest import Manifest
 from slicestack.inference.member import Member, member_folder
 from slicestack.inference.runtime import wants_gpu
-from slicestack.parallel import ahead
+from slicestack.parallel import ahead, cores
 from slicestack.scans.find import find_scans
+from slicestack.scans.formats import reading, source_files
 from slicestack.scans.read import read_scan
 from slicestack.scans.scan import Array
 
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 OUTSIDE = "Outside the training data"  # How that warning starts.
 _TABLES = (".csv", ".tsv", ".xlsx")
+_LARGE_SCAN = 64e6  # Bytes on disk.
+# A thin-slice scan decodes to hundreds of MB, and a few readers keep up with the encoder.
+_LARGE_READERS = threading.Semaphore(max(1, cores() // 4))
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,10 @@ class Predictor:
                 yield Prediction(entry.name, error=str(error))
 
     def prepare(self, path: Path, series: str = "") -> tuple[Facts, Array]:
-        return prepare_scan(path, series, self.manifest.preparation)
+        with reading(path):
+            size = sum(file.stat().st_size for file in source_files(path)) if path.exists() else 0
+        with _LARGE_READERS if size > _LARGE_SCAN else nullcontext():
+            return prepare_scan(path, series, self.manifest.preparation)
 
     def classify(
         self,

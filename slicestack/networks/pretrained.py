@@ -1,11 +1,12 @@
-"""Building a timm network, with pretrained weights or not at all."""
+"""Building a timm network, with pretrained weights or not at all.
+
+timm is slow to import and stage 2 does not need it, so it is imported where it is used.
+"""
 
 from pathlib import Path
 from typing import Any
 
-import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from timm.models.resnet import ResNet
 
 from slicestack.errors import UserError, require
 
@@ -14,6 +15,8 @@ _WEIGHTS = "model.safetensors"
 
 def check_name(name: str) -> None:
     """Only timm's own architectures pass, so a name in a model folder can load nothing else."""
+    import timm
+
     require(
         ":" not in name and timm.is_model(name),
         f"timm has no model {name}. Set encoder.name to one from timm.list_models().",
@@ -22,6 +25,8 @@ def check_name(name: str) -> None:
 
 def find_weights(name: str) -> Path:
     """The ImageNet weights of `name`. The network is used only if they are not yet on disk."""
+    import timm
+
     check_name(name)
     try:
         repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or f"timm/{name}"
@@ -37,6 +42,8 @@ def find_weights(name: str) -> Path:
 
 def create_backbone(name: str, size: int, weights: Path | None) -> Any:
     """A one-channel network without its head; timm sums the weights of the three colours."""
+    import timm
+
     check_name(name)
     settings = timm.get_pretrained_cfg(name)
     options: dict[str, Any] = {"img_size": size} if settings and settings.fixed_input_size else {}
@@ -58,6 +65,8 @@ def cut_stages(backbone: Any, count: int | None) -> int:
     The last stage of a ResNet sees a whole slice at once and has three quarters of the weights.
     With few scans it learns to recognise patients, so leaving it out is faster and more accurate.
     """
+    from timm.models.resnet import ResNet
+
     count = int(isinstance(backbone, ResNet)) if count is None else count
     if count:
         require(

@@ -1,6 +1,5 @@
 """An encoder and an aggregator as one network, for tuning end to end."""
 
-from timm.models import group_parameters
 from torch import Tensor, nn
 
 from slicestack.networks.aggregators import Aggregator
@@ -11,6 +10,8 @@ class TwoStage(nn.Module):
     """Only the aggregator and the encoder's last `blocks` learn; batch-norm statistics stay."""
 
     def __init__(self, encoder: Encoder, aggregator: Aggregator, blocks: int) -> None:
+        from timm.models import group_parameters
+
         super().__init__()
         self.encoder, self.aggregator = encoder.freeze(), aggregator.train()
         backbone = encoder.backbone
