@@ -5,6 +5,7 @@ defaults:
   - data: phantom
   - task: default
   - encoder: resnet18
+  - embedding: rich
   - aggregator: moments
   - network: plain
   - trainer: default

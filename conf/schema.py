@@ -71,6 +71,16 @@ class EncoderChoice(Section):
     checkpoint: str | None
 
 
+class Embedding(Section):
+    stages: Count = 1
+    frozen: bool = False
+    mirror: bool = False
+
+    @property
+    def plain(self) -> bool:
+        return self == Embedding()
+
+
 class Network(Section):
     """A `_target_` and its arguments, which are checked by building it."""
 
@@ -144,6 +154,7 @@ class Settings(Section):
     task: TaskChoice
     split: Splitting
     encoder: EncoderChoice
+    embedding: Embedding
     aggregator: Network
     network: Network
     augment: Augment
@@ -177,6 +188,8 @@ class Settings(Section):
             "data": {"root", "labels"},
             "split": {"fold"},
         }
+        if self.embedding.plain:  # As in the records of runs that had no other kind.
+            incidental["embedding"] = True
         return _dotted(self.model_dump(mode="json", exclude=incidental))
 
 

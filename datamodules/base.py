@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from slicestack.cohort.folds import Fold
 from slicestack.cohort.store import SliceStore
+from slicestack.scans.prepare import alternated
 from slicestack.scans.scan import Array
 
 
@@ -41,9 +42,11 @@ class FoldDataModule(pl.LightningDataModule):
     A batch is copied straight out of mapped files, which needs no worker processes.
     """
 
-    def __init__(self, fold: Fold, store: SliceStore, *, batch_size: int, seed: int) -> None:
+    def __init__(
+        self, fold: Fold, store: SliceStore, *, batch_size: int, seed: int, mirror: bool = False
+    ) -> None:
         super().__init__()
-        self.store, self.batch_size, self.seed = store, batch_size, seed
+        self.store, self.batch_size, self.seed, self.mirror = store, batch_size, seed, mirror
         self.cases = {side: fold.cases(side) for side in ("train", "val")}
         self.targets = {side: fold.targets(cases) for side, cases in self.cases.items()}
         self.val_batch_size = batch_size
@@ -58,7 +61,8 @@ class FoldDataModule(pl.LightningDataModule):
 
     def rows(self, side: str, number: int) -> Array:
         """What stands for each distinct slice of one scan."""
-        return self.store.slices(self.cases[side][number].facts)
+        slices = self.store.slices(self.cases[side][number].facts)
+        return alternated(slices) if self.mirror else slices
 
     def stacks(self, side: str, numbers: Array) -> Stacks:
         scans = [self.rows(side, number) for number in numbers]

@@ -60,7 +60,7 @@ def write_json(path: Path, content: object) -> None:
 
 
 def read_json(path: Path, version: int | None = None) -> Any:
-    """The file's content. With `version`, its `format` must be that, and is taken out."""
+    """The file's content. With `version`, its `format` must be no newer, and is taken out."""
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
@@ -68,8 +68,8 @@ def read_json(path: Path, version: int | None = None) -> Any:
     if version is not None:
         found = content.pop("format", None) if isinstance(content, dict) else None
         require(
-            found == version,
-            f"{path} has format version {found}, and this slicestack reads version {version}. "
+            found in range(1, version + 1),
+            f"{path} has format version {found}, and this slicestack reads up to {version}. "
             "Upgrade slicestack.",
         )
     return content

@@ -2,6 +2,7 @@
 # The recipe of Garg, Garg and Duncan (2025), on our split.
 defaults:
   - override /encoder: resnet50
+  - override /embedding: plain
   - override /aggregator: mlp
 
 data:

@@ -67,7 +67,7 @@ def deliver(context: Context, trained: Trained) -> None:
             members=[replace(member.facts, calibration=calibration)],
         ).write(draft)
         scores["test"] = logits(fold.cases("test"))
-        found = _localisation(context, trained, member) if trained.encoder else []
+        found = _localisation(context, trained, member) if trained.embedded else []
 
     rows = []
     for side, values in scores.items():
@@ -93,15 +93,16 @@ def _export(context: Context, trained: Trained, folder: Path) -> Member:
     fold, training = context.fold, context.fold.cases("train")
     example = np.stack([_stack(context, trained, case) for case in training[:2]])
     export(trained.head, torch.tensor(example), folder / "head")
-    if trained.encoder:
+    if trained.embedded:
         for name in _ENCODER_FILES:
-            shutil.copyfile(trained.encoder / name, folder / name)
+            shutil.copyfile(trained.embedded.encoder / name, folder / name)
         normal = [case for case in training if fold.task.target(case.entry.label) == 0]
         reference = np.asarray(sum(_stack(context, trained, case) for case in normal)) / len(normal)
         (folder / "reference.safetensors").write_bytes(save({"stack": reference}))
     scans, classes = [case.facts for case in training], len(fold.task.classes)
     facts = MemberFacts(
-        sliced=trained.encoder is not None,
+        sliced=trained.embedded is not None,
+        mirror=trained.embedded is not None and trained.embedded.mirror,
         calibration=Calibration(1.0, [0.0] * classes, [1 / classes] * classes),
         familiarity=Familiarity.fit(scans, map(context.store.slices, scans)),
         clinical=fit_clinical(fold),

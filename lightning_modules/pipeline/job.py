@@ -9,7 +9,13 @@ from lightning_modules.pipeline import hardware, scan_stages, slice_stage
 from lightning_modules.pipeline.context import Context, build
 from lightning_modules.pipeline.delivery import deliver, fit_clinical
 from lightning_modules.pipeline.ranks import Crew, assemble
-from lightning_modules.pipeline.run_folder import Invocation, choose_folder, claim, run_name
+from lightning_modules.pipeline.run_folder import (
+    Invocation,
+    as_begun,
+    choose_folder,
+    claim,
+    run_name,
+)
 from lightning_modules.pipeline.summary import build_report, write_splits
 from slicestack.cohort.entries import Listing
 from slicestack.evaluation.results import print_summary, publish
@@ -52,6 +58,7 @@ def _run_stages(context: Context, encoder: Path | None) -> scan_stages.Trained:
 def _lead(settings: Settings, study: Study, crew: Crew) -> None:
     invocation = Invocation.current()
     folder = choose_folder(settings, invocation)
+    settings = as_begun(settings, folder, invocation)
     places = fold_folders(folder, len(study.folds))
     folds = [fold for fold in study.folds if settings.split.fold in (None, fold.number)]
     encoders = {}

@@ -15,20 +15,17 @@ from datamodules.base import FoldDataModule
 from datamodules.embeddings import VolumeEmbeddingDataModule
 from lightning_modules.aggregator_module import AggregatorModule
 from lightning_modules.base import parameter_count
-from lightning_modules.pipeline import hardware
 from lightning_modules.pipeline.context import Context, build
+from lightning_modules.pipeline.embedding import Embedded, embed, embed_shelved
 from lightning_modules.pipeline.slice_stage import example_slices
 from lightning_modules.volume_classifier import VolumeClassifier
-from slicestack.cohort.embeddings import EmbeddingStore
 from slicestack.cohort.encoders import Provenance
 from slicestack.cohort.folds import Exposed
-from slicestack.cohort.splits import SIDES
 from slicestack.cohort.store import Facts
 from slicestack.errors import require
 from slicestack.files import atomic, digest, file_digest
-from slicestack.inference.runtime import load_encoder
-from slicestack.networks.aggregators import Aggregator, Vote
-from slicestack.networks.encoder import Encoder
+from slicestack.networks.aggregators import Aggregator, Committee, Vote
+from slicestack.networks.embedder import Embedder
 from slicestack.networks.two_stage import TwoStage
 from slicestack.scans.scan import Array
 from slicestack.terminal import say
@@ -40,61 +37,47 @@ class Trained:
 
     head: nn.Module
     features: Callable[[Facts], Array]  # What the head takes, for each distinct slice of a scan.
-    encoder: Path | None  # The folder of its files; None for a 3D network.
-    shelved: Path | None  # Stage 1's encoder, from which that one came.
+    embedded: Embedded | None  # None for a 3D network.
+    shelved: Path | None  # Stage 1's encoder, on which the embeddings rest.
     learned_from: Exposed
     parameters: dict[str, int]
 
 
 def aggregate(context: Context, encoder: Path) -> Trained:
-    settings, fold = context.settings, context.fold
-    provenance = Provenance.read(encoder)
+    settings, provenance = context.settings, Provenance.read(encoder)
     context.histories.update(provenance.histories)
-    embeddings = _embed(context, encoder, provenance.identity)
-    features = embeddings.embeddings(fold.cases("train")[0].facts).shape[1]
-    sizes = {"features": features, "depth": settings.data.depth, "classes": len(fold.task.classes)}
+    embedded = embed_shelved(context, encoder, provenance)
+    sizes = {"depth": settings.data.depth, "classes": len(context.fold.task.classes)}
     torch.manual_seed(settings.seed)
-    head = Vote(**sizes) if settings.stage.name == "slice" else build(settings.aggregator, **sizes)
+    heads = [build(settings.aggregator, features=width, **sizes) for width in embedded.widths]
     parameters = {"encoder": provenance.parameters}
-    if isinstance(head, Vote):
-        require(
-            digest(provenance.groups) == digest([*fold.task.groups.items()]),
-            f"aggregator=vote uses the slice classifier of {encoder}, which has other classes. "
-            f"Run stage=slice with task={fold.task.name}.",
-        )
-        head.load_state_dict(load_file(encoder / SLICE_HEAD))
-        parameters["slice head"] = parameter_count(head)
+    head: Aggregator
+    if settings.stage.name == "slice" or isinstance(heads[0], Vote):
+        head = Vote(features=sum(embedded.widths), **sizes)
+        parameters["slice head"] = _adopt_slice_head(context, head, encoder, provenance)
     else:
-        data = VolumeEmbeddingDataModule(
-            fold,
-            context.store,
-            embeddings,
-            batch_size=settings.aggregate.batch_size,
-            seed=settings.seed,
-        )
-        if settings.aggregate.standardise:
-            head.standardise(data.training_stacks())
-        module = AggregatorModule(head, context.schedule("aggregate", data), context.class_counts)
-        context.fit(module, data, on=provenance.identity)
+        head = Committee(heads, embedded.widths) if len(heads) > 1 else heads[0]
+        _fit_aggregator(context, head, embedded)
         parameters["aggregator"] = parameter_count(head)
     return Trained(
         head=head,
-        features=embeddings.embeddings,
-        encoder=encoder,
+        features=embedded.store.embeddings,
+        embedded=embedded,
         shelved=encoder,
-        learned_from=fold.exposed | provenance.learned_from,
+        learned_from=context.fold.exposed | provenance.learned_from,
         parameters=parameters,
     )
 
 
 def finetune(context: Context, trained: Trained) -> Trained:
     """Tune a copy of both stages together, and keep it only if validation improves."""
-    assert trained.encoder is not None
+    start = trained.embedded
+    assert start is not None
     assert isinstance(trained.head, Aggregator)
     network = TwoStage(
-        Encoder.load(trained.encoder), deepcopy(trained.head), context.settings.finetune.blocks
+        Embedder.load(start.encoder), deepcopy(trained.head), context.settings.finetune.blocks
     )
-    _fit_whole_scans(context, "finetune", network, Provenance.read(trained.encoder).identity)
+    _fit_whole_scans(context, "finetune", network, start.identity, mirror=start.mirror)
     before, after = (
         best_epoch(context.histories[stage])["val_auroc"] for stage in ("aggregate", "finetune")
     )
@@ -105,8 +88,11 @@ def finetune(context: Context, trained: Trained) -> Trained:
     tuned = context.folder / "checkpoints" / "tuned-encoder"
     with atomic(tuned) as draft:
         network.encoder.freeze().save(draft, example_slices(context))
-    embeddings = _embed(context, tuned, file_digest(tuned / "encoder.safetensors"))
-    return replace(trained, head=network.aggregator, features=embeddings.embeddings, encoder=tuned)
+    identity = file_digest(tuned / "encoder.safetensors")
+    embedded = embed(context, tuned, identity, start.widths, mirror=start.mirror)
+    return replace(
+        trained, head=network.aggregator, features=embedded.store.embeddings, embedded=embedded
+    )
 
 
 def volume(context: Context) -> Trained:
@@ -116,28 +102,47 @@ def volume(context: Context) -> Trained:
     return Trained(
         head=network,
         features=context.store.slices,
-        encoder=None,
+        embedded=None,
         shelved=None,
         learned_from=context.fold.exposed,
         parameters={"3D network": parameter_count(network)},
     )
 
 
-def _fit_whole_scans(context: Context, stage: str, network: nn.Module, on: str = "") -> None:
-    batch_size = getattr(context.settings, stage).batch_size
+def _adopt_slice_head(context: Context, vote: Vote, encoder: Path, provenance: Provenance) -> int:
+    """Stage 1's head reads the first features of an embedding. Returns its parameter count."""
+    task = context.fold.task
+    require(
+        digest(provenance.groups) == digest([*task.groups.items()]),
+        f"aggregator=vote uses the slice classifier of {encoder}, which has other classes. "
+        f"Run stage=slice with task={task.name}.",
+    )
+    stored = load_file(encoder / SLICE_HEAD)
+    weight, bias = stored["slice_head.weight"], stored["slice_head.bias"]
+    vote.slice_head.weight.data[:, : weight.shape[1]] = weight
+    vote.slice_head.bias.data[:] = bias
+    return weight.numel() + bias.numel()
+
+
+def _fit_aggregator(context: Context, head: Aggregator, embedded: Embedded) -> None:
+    recipe, seed = context.settings.aggregate, context.settings.seed
+    data = VolumeEmbeddingDataModule(
+        context.fold, context.store, embedded.store, batch_size=recipe.batch_size, seed=seed
+    )
+    if recipe.standardise:
+        head.standardise(data.training_stacks)
+    module = AggregatorModule(head, context.schedule("aggregate", data), context.class_counts)
+    context.fit(module, data, on=embedded.identity)
+
+
+def _fit_whole_scans(
+    context: Context, stage: str, network: nn.Module, on: str = "", *, mirror: bool = False
+) -> None:
+    batch_size, seed = getattr(context.settings, stage).batch_size, context.settings.seed
     data = FoldDataModule(
-        context.fold, context.store, batch_size=batch_size, seed=context.settings.seed
+        context.fold, context.store, batch_size=batch_size, seed=seed, mirror=mirror
     )
     schedule = context.schedule(stage, data)
     context.fit(
         VolumeClassifier(network, context.augmentation, schedule, context.class_counts), data, on=on
     )
-
-
-def _embed(context: Context, encoder: Path, identity: str) -> EmbeddingStore:
-    """Embed with the code that `predict` runs. A GPU rounds differently, so it keeps its own."""
-    gpu = hardware.accelerator(context.settings.trainer) == "cuda"
-    embeddings = EmbeddingStore(context.cache, identity + "-cuda" * gpu)
-    scans = [case.facts for side in SIDES for case in context.fold.cases(side)]
-    embeddings.fill(scans, context.store, lambda: load_encoder(encoder, gpu))
-    return embeddings

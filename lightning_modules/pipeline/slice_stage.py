@@ -1,5 +1,6 @@
 """Stage 1: finding or training the encoder."""
 
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 
@@ -76,12 +77,14 @@ def example_slices(context: Context) -> Array:
 def _train(context: Context, folder: Path) -> None:
     settings, fold, recipe = context.settings, context.fold, context.settings.slice
     torch.manual_seed(settings.seed)
+    weights = starting_weights(settings)
     encoder = Encoder(
         name=settings.encoder.name,
         size=settings.data.size,
-        weights=starting_weights(settings),
+        weights=weights,
         drop_stages=settings.encoder.drop_stages,
     )
+    start = deepcopy(encoder.backbone) if weights else None
 
     def slices(batch_size: int, bag: int) -> SliceDataModule:
         return SliceDataModule(
@@ -105,6 +108,7 @@ def _train(context: Context, folder: Path) -> None:
             learned_from=fold.exposed,
             histories=context.histories,
             parameters=parameter_count(encoder),
+            flipped=settings.augment.flip,
         )
 
     if settings.contrastive.epochs:
@@ -123,7 +127,8 @@ def _train(context: Context, folder: Path) -> None:
         head_lr_factor=recipe.head_lr_factor,
         compiled=settings.trainer.compile,
     )
-    context.fit(module, data, extras=[EncoderHandOff(folder, example_slices(context), provenance)])
+    hand_off = EncoderHandOff(folder, example_slices(context), start, provenance)
+    context.fit(module, data, extras=[hand_off])
 
 
 def _shelf(settings: Settings, fold: Fold, task: Task) -> Shelf:

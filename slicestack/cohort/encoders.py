@@ -8,7 +8,7 @@ from slicestack.cohort.folds import Exposed
 from slicestack.errors import UserError, listing, require
 from slicestack.files import digest, read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 _RECORD = "provenance.json"
 
 
@@ -25,6 +25,7 @@ class Provenance:
     learned_from: Exposed
     histories: dict[str, list[dict[str, float]]]
     parameters: int
+    flipped: bool = False  # Whether it learned from mirrored slices. Format 1 does not say.
 
     def write(self, folder: Path) -> None:
         write_json(folder / _RECORD, {"format": FORMAT, **asdict(self)})

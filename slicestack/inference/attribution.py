@@ -44,25 +44,28 @@ def quiet_neighbour(slices: Array, contributions: Array, index: int) -> Array:
     return np.asarray(slices[quiet[np.abs(quiet - index).argmin()]])
 
 
-def heat_map(member: Member, image: Array, quiet: Array, spot: Array, target: int) -> Array:
+def heat_map(
+    member: Member, slices: Array, index: int, quiet: Array, spot: Array, target: int
+) -> Array:
     """How far the log-odds fall when each patch of a slice is swapped for that of a quiet slice.
 
     The swap keeps the patient's anatomy, where a grey or black patch would itself look like a
     lesion. Blocks of 2 x 2 patches are swapped first, and only those that matter patch by patch.
     `spot` marks the slice's places in the stack.
     """
+    image, across = slices[index], -1 if member.facts.mirror and index % 2 else 1
     distance = (np.arange(len(image)) + 0.5) / len(image) * _GRID - np.arange(_GRID)[:, None] - 0.5
     edges = np.exp(-((distance / 0.9) ** 4)).astype(np.float32)
 
     def odds(patches: Iterable[Array]) -> Array:
         swapped = np.stack([(image * (1 - patch) + quiet * patch).round() for patch in patches])
-        embeddings = member.encode(swapped.astype(np.uint8))
+        embeddings = member.encode(swapped[:, :, ::across].astype(np.uint8))
         stacks = (np.where(spot[:, None], row, member.reference) for row in embeddings)
         return _log_odds(member, stacks, target)
 
     whole = odds([np.zeros(image.shape)])
     wide = np.maximum(edges[::2], edges[1::2])
-    blocks = whole - odds(np.outer(down, across) for down in wide for across in wide)
+    blocks = whole - odds(np.outer(rows, columns) for rows in wide for columns in wide)
     falls = blocks.reshape(len(wide), -1).repeat(2, axis=0).repeat(2, axis=1)
     closer = falls >= min(falls.max(), _WORTH_A_CLOSER_LOOK * falls.max())
     falls /= 4

@@ -90,7 +90,7 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
     for index in np.argsort(-contributions)[:TOP_SLICES].tolist():
         heat[index] = np.zeros(slices.shape[1:])
         if (share := contributions[index] / max(contributions.max(), 1e-9)) >= _FAINTEST:
-            swap = (slices[index], quiet_neighbour(slices, contributions, index), places == index)
+            swap = (slices, index, quiet_neighbour(slices, contributions, index), places == index)
             effect = np.mean([heat_map(member, *swap, target) for member in members], axis=0).clip(
                 0
             )

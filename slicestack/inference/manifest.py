@@ -16,7 +16,7 @@ from slicestack.inference.clinical import ClinicalModel
 from slicestack.inference.familiarity import Familiarity
 from slicestack.scans.prepare import Preparation
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,7 @@ class MemberFacts:
     clinical: ClinicalModel | None
     learned_from: Exposed
     int8: bool = False
+    mirror: bool = False  # Whether its encoder is given every other slice mirrored.
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> Self:
@@ -39,6 +40,7 @@ class MemberFacts:
             clinical=plain["clinical"] and ClinicalModel.from_dict(plain["clinical"]),
             learned_from=Exposed(**plain["learned_from"]),
             int8=plain["int8"],
+            mirror=plain.get("mirror", False),  # Format 1 has none.
         )
 
 

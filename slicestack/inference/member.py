@@ -10,6 +10,7 @@ from slicestack.inference.clinical import Values
 from slicestack.inference.manifest import MemberFacts
 from slicestack.inference.runtime import Encode, Graph, load_encoder
 from slicestack.scans.formats import reading
+from slicestack.scans.prepare import alternated
 from slicestack.scans.scan import Array
 
 
@@ -40,7 +41,9 @@ class Member:
 
     def features(self, slices: Array) -> Array:
         """What the head takes for each slice: its embedding, or for a 3D network its pixels."""
-        return self.encode(slices) if self.facts.sliced else slices
+        if not self.facts.sliced:
+            return slices
+        return self.encode(alternated(slices) if self.facts.mirror else slices)
 
     def logits(self, stack: Array, clinical: Values) -> Array:
         logits: Array = self.head(stack[None])[0]

@@ -61,8 +61,8 @@ def wants_gpu(device: str) -> bool:
 
 def load_encoder(folder: Path, gpu: bool) -> Encode:
     if gpu:
-        from slicestack.networks.encoder import Encoder
+        from slicestack.networks.embedder import Embedder
 
-        return Encoder.load(folder).to("cuda").encode
+        return Embedder.load(folder).to("cuda").encode
     graph = Graph(folder / "encoder.onnx")
     return lambda slices: in_batches(graph, slices)

@@ -1,6 +1,8 @@
 """Aggregators: small networks from a stack of slice embeddings to the scan's logits."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,10 +22,10 @@ class Aggregator(nn.Module):
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
 
-    def standardise(self, training: Iterable[Tensor]) -> None:
+    def standardise(self, training: Callable[[], Iterable[Tensor]]) -> None:
         """Scale inputs by the statistics of batches of stacks, without blowing up idle features."""
         sums = torch.zeros(3, len(self.centre), dtype=torch.float64)
-        for stacks in training:
+        for stacks in training():
             rows = self.view(stacks).flatten(0, 1).double()
             sums += torch.stack([(rows**power).sum(dim=0) for power in range(3)])
         _, mean, square = sums / sums[0]
@@ -34,12 +36,39 @@ class Aggregator(nn.Module):
     def forward(self, stacks: Tensor) -> Tensor:
         return self.classify((self.view(stacks) - self.centre) / self.spread)
 
+    def opinions(self, stacks: Tensor) -> list[Tensor]:
+        """The logits of each part that has a loss of its own."""
+        return [self(stacks)]
+
     def view(self, stacks: Tensor) -> Tensor:
         """What is standardised and classified; by default, the stacks themselves."""
         return stacks
 
     def classify(self, stacks: Tensor) -> Tensor:
         raise NotImplementedError
+
+
+class Committee(Aggregator):
+    """The mean logits of aggregators that each see their own stretch of the features.
+
+    Each learns alone. One loss would follow the tuned features, which fit the training scans best.
+    """
+
+    def __init__(self, members: Sequence[Aggregator], widths: Sequence[int]) -> None:
+        super().__init__(0)
+        self.members: Any = nn.ModuleList(members)
+        self.stretches = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+
+    def standardise(self, training: Callable[[], Iterable[Tensor]]) -> None:
+        for member, own in zip(self.members, self.stretches, strict=True):
+            member.standardise(lambda own=own: (stacks[..., own] for stacks in training()))
+
+    def opinions(self, stacks: Tensor) -> list[Tensor]:
+        shares = zip(self.members, self.stretches, strict=True)
+        return [member(stacks[..., own]) for member, own in shares]
+
+    def forward(self, stacks: Tensor) -> Tensor:
+        return torch.stack(self.opinions(stacks)).mean(dim=0)
 
 
 def _output(features: int, classes: int) -> nn.Linear:

@@ -1,23 +1,18 @@
 """The slice encoder: any timm network, from a slice to its embedding."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from slicestack.errors import UserError
-from slicestack.files import read_json, write_json
-from slicestack.inference.runtime import in_batches
+from slicestack.files import write_json
 from slicestack.networks.augmentation import unit_range
-from slicestack.networks.export import export, full_precision
+from slicestack.networks.export import export
 from slicestack.networks.pretrained import create_backbone, cut_stages
-from slicestack.scans.formats import reading
 from slicestack.scans.scan import Array
-
-_PIXELS_AT_ONCE = {"cpu": 4 * 224 * 224, "cuda": 128 * 224 * 224}
 
 
 class Encoder(nn.Module):
@@ -35,15 +30,25 @@ class Encoder(nn.Module):
         self.deviation = float(np.mean(self.backbone.pretrained_cfg["std"]))
         try:
             with torch.no_grad():
-                self.features: int = self.eval()(torch.zeros(1, size, size)).shape[1]
+                cells = self.backbone.eval().forward_features(torch.zeros(1, 1, size, size))
         except (RuntimeError, AssertionError) as error:
             raise UserError(f"{name} cannot take {size} px ({error}). Change data.size.") from error
+        self.features: int = self.pooled(cells).shape[1]
         self.train().to(memory_format=torch.channels_last)
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """The arguments that build this network again."""
+        return {"name": self.name, "size": self.size, "drop_stages": self.drop_stages}
 
     def forward(self, slices: Tensor) -> Tensor:
         """(slices, size, size), as uint8 or in [0, 1] -> (slices, k)."""
-        images = (unit_range(slices)[:, None] - self.mean) / self.deviation
-        cells: Tensor = self.backbone.forward_features(images)
+        return self.pooled(self.backbone.forward_features(self.normalised(slices)))
+
+    def normalised(self, slices: Tensor) -> Tensor:
+        return (unit_range(slices)[:, None] - self.mean) / self.deviation
+
+    def pooled(self, cells: Tensor) -> Tensor:
         if cells.ndim == 3:
             return cells[:, getattr(self.backbone, "num_prefix_tokens", 0) :].mean(dim=1)
         channels_last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
@@ -53,26 +58,6 @@ class Encoder(nn.Module):
         """Stop the weights and the batch-norm statistics from changing."""
         return self.requires_grad_(False).eval()
 
-    def encode(self, slices: Array) -> Array:
-        """`forward` for NumPy, in float32 on any device, so that every user gets one answer."""
-        device = next(self.parameters()).device
-
-        def run(batch: Array) -> Array:
-            return np.asarray(self(torch.tensor(batch, device=device)).cpu())
-
-        with torch.inference_mode(), full_precision():
-            return in_batches(run, slices, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["cpu"]))
-
     def save(self, folder: Path, example: Array) -> None:
         export(self, torch.tensor(example), folder / "encoder")
-        spec = {"name": self.name, "size": self.size, "drop_stages": self.drop_stages}
-        write_json(folder / "encoder.json", spec)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        """A saved encoder, frozen."""
-        spec = read_json(folder / "encoder.json")
-        encoder = cls(name=spec["name"], size=spec["size"], drop_stages=spec["drop_stages"])
-        with reading(folder / "encoder.safetensors"):
-            encoder.load_state_dict(load_file(folder / "encoder.safetensors"))
-        return encoder.freeze()
+        write_json(folder / "encoder.json", self.spec)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from slicestack.errors import UserError, require
 from slicestack.inference.runtime import Graph
+from slicestack.scans.formats import reading
 
 
 @contextmanager
@@ -28,6 +29,11 @@ def full_precision() -> Iterator[None]:
 def save_weights(network: nn.Module, path: Path) -> None:
     tensors = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
     path.write_bytes(save(tensors))
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    with reading(path):
+        network.load_state_dict(load_file(path))
 
 
 def export(network: nn.Module, example: Tensor, stem: Path) -> None:

@@ -59,15 +59,19 @@ def create_backbone(name: str, size: int, weights: Path | None) -> Any:
         ) from error
 
 
+def is_resnet(backbone: Any) -> bool:
+    from timm.models.resnet import ResNet
+
+    return isinstance(backbone, ResNet)
+
+
 def cut_stages(backbone: Any, count: int | None) -> int:
     """Remove a network's last stages, and return how many.
 
     The last stage of a ResNet sees a whole slice at once and has three quarters of the weights.
     With few scans it learns to recognise patients, so leaving it out is faster and more accurate.
     """
-    from timm.models.resnet import ResNet
-
-    count = int(isinstance(backbone, ResNet)) if count is None else count
+    count = int(is_resnet(backbone)) if count is None else count
     if count:
         require(
             hasattr(backbone, "prune_intermediate_layers") and count < len(backbone.feature_info),

@@ -88,6 +88,13 @@ class Preparation:
         return (2 * np.arange(self.depth) + 1) * count // (2 * self.depth)
 
 
+def alternated(slices: Array) -> Array:
+    """Mirror every other slice. Neighbours are alike, so this averages two views at no cost."""
+    views = np.array(slices)
+    views[1::2] = slices[1::2, :, ::-1]
+    return views
+
+
 def sample(volume: Array) -> Array:
     """An even grid of up to 16 x 64 x 64 voxels, which is enough for statistics."""
     steps = -(-np.array(volume.shape) // (16, 64, 64))

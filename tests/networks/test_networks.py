@@ -12,6 +12,7 @@ from support import ROOT
 from slicestack.errors import UserError
 from slicestack.inference.runtime import load_encoder
 from slicestack.networks.aggregators import GatedAttention
+from slicestack.networks.embedder import Embedder
 from slicestack.networks.encoder import Encoder
 from slicestack.networks.export import export
 from slicestack.networks.pretrained import find_weights
@@ -59,9 +60,9 @@ def test_every_3d_network_takes_a_shallow_stack_and_exports(config, tmp_path):
 def test_an_encoder_is_the_same_saved_loaded_and_exported(name, tmp_path):
     encoder = Encoder(name=name, size=64).freeze()
     encoder.save(tmp_path, slices(2, 64))
-    embeddings = encoder.encode(slices(5, 64))
+    embeddings = encoder(torch.tensor(slices(5, 64))).numpy()
     assert embeddings.shape == (5, encoder.features)
-    for encode in (Encoder.load(tmp_path).encode, load_encoder(tmp_path, gpu=False)):
+    for encode in (Embedder.load(tmp_path).encode, load_encoder(tmp_path, gpu=False)):
         assert np.allclose(encode(slices(5, 64)), embeddings, atol=1e-4)
 
 

@@ -49,7 +49,7 @@ def test_a_run_leaves_the_designed_files(finished_run):
 def test_the_stages_run_apart_and_other_tasks_reuse_the_encoder(shared_lab, capsys):
     mosmed = ["data=mosmed", f"data.root={shared_lab.folder}"]
     first = shared_lab.train(*mosmed, "stage=slice")
-    with patch("lightning_modules.pipeline.scan_stages.load_encoder", side_effect=AssertionError):
+    with patch("lightning_modules.pipeline.embedding.load_encoder", side_effect=AssertionError):
         mild = shared_lab.train(*mosmed, "stage=aggregate", "task=mild_vs_none", "seed=2")
         severity = shared_lab.train(*mosmed, "stage=aggregate", "task=severity")
     assert "Using the encoder trained for covid_vs_none" in capsys.readouterr().err

@@ -1,0 +1,4 @@
+# The paper's: the tuned encoder's last features alone.
+stages: 1
+frozen: false
+mirror: false

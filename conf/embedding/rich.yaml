@@ -1,0 +1,4 @@
+# What stage 2 is given for each slice.
+stages: 2  # How many of a ResNet's last stages are pooled.
+frozen: true  # Also what the encoder saw before stage 1, for a second aggregator.
+mirror: true  # Mirror every other slice, if the encoder learned with flips.
