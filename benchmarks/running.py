@@ -1,5 +1,6 @@
 """Running the product as a user does, and watching what it costs."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,7 @@ class Cost:
     megabytes: float  # The peak, mapped files aside.
 
 
-def timed(*words: object, fails: bool = False) -> Cost:
+def timed(*words: object, fails: bool = False, stop_after: float = math.inf) -> Cost:
     """Run one whole process, quietly unless it goes wrong."""
     with tempfile.TemporaryFile("w+") as log:
         started, peak = time.perf_counter(), 0
@@ -33,6 +34,10 @@ def timed(*words: object, fails: bool = False) -> Cost:
             with suppress(psutil.Error):
                 memory = process.memory_info()
                 peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+            if time.perf_counter() - started > stop_after:
+                process.kill()
+                process.wait()
+                return Cost(stop_after, peak / 1e6)
             time.sleep(min(0.2, 0.005 + (time.perf_counter() - started) / 500))
         seconds = time.perf_counter() - started
         if bool(process.returncode) != fails:

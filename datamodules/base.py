@@ -56,6 +56,9 @@ class FoldDataModule(pl.LightningDataModule):
         """One epoch's training items, one a row. By default they are the scans' numbers."""
         return np.arange(len(self.cases["train"]))
 
+    def shuffled(self, items: Array, random: np.random.Generator) -> Array:
+        return random.permutation(items)
+
     def training_batch(self, items: Array) -> Any:
         return self.stacks("train", items)
 
@@ -78,7 +81,7 @@ class FoldDataModule(pl.LightningDataModule):
     def plan(self, epoch: int, rank: int, ranks: int) -> list[Array]:
         """One rank's batches of one epoch. They depend on nothing but the seed."""
         random = np.random.default_rng([self.seed, epoch])
-        items = random.permutation(self.items(random))
+        items = self.shuffled(self.items(random), random)
         steps, size = self.steps(ranks), min(self.batch_size, math.ceil(len(items) / ranks))
         order = np.arange(steps * ranks * size).reshape(steps, ranks, size) % len(items)
         return list(items[order[:, rank]])

@@ -64,6 +64,19 @@ class SliceDataModule(FoldDataModule):
         bags = random.permuted(slices, axis=2).swapaxes(1, 2).reshape(-1, self.bag)
         return np.column_stack([np.arange(scans).repeat(self.rounds), bags])
 
+    def shuffled(self, items: Array, random: np.random.Generator) -> Array:
+        """Spread each class's bags evenly over the epoch.
+
+        A batch holds only a few scans. If all were ill, batch norm would subtract the illness.
+        """
+        items = random.permutation(items)
+        if self.bag == 1:
+            return items
+        targets, moments = self.targets["train"][items[:, 0]], np.zeros(len(items))
+        for target, count in zip(*np.unique(targets, return_counts=True), strict=True):
+            moments[targets == target] = (np.arange(count) + random.random()) / count
+        return items[moments.argsort()]
+
     def training_batch(self, items: Array) -> Bags:
         numbers, places = items[:, 0], self.starts[items[:, :1]] + items[:, 1:]
         labels = (self.targets["train"][numbers], self.marked[places])

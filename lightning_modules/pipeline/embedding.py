@@ -31,7 +31,7 @@ def embed_shelved(context: Context, shelved: Path, provenance: Provenance) -> Em
     frozen = asked.frozen and (shelved / STARTING_WEIGHTS).exists()
     mirror = asked.mirror and provenance.flipped
     if asked.frozen and not frozen:
-        say("Note: this encoder has kept no pretrained weights, so it gets no frozen copy.")
+        say(f"Note: {shelved} holds no pretrained weights, so there is no frozen copy.")
     if asked.plain:
         return embed(context, shelved, provenance.identity, [], mirror=False)
     identity = digest(provenance.identity, asked.stages, frozen)

@@ -191,3 +191,15 @@ def test_ranks_share_an_epoch_that_covers_every_slice_and_then_changes(tmp_path)
     assert drawn == [(scan, index) for scan in range(8) for index in range(4)]
     assert np.array_equal(data.plan(0, 0, 2), data.plan(0, 0, 2))
     assert not np.array_equal(data.plan(0, 0, 2), data.plan(1, 0, 2))
+
+
+@pytest.mark.parametrize("labels", ["ab", "abbb", "abcc"])
+def test_every_batch_of_bags_holds_each_class(tmp_path, labels):
+    cases = [
+        make_case(f"s{n}", (labels * 22)[n], split="train" if n < 40 else "val") for n in range(44)
+    ]
+    fold = Fold(cases, extend(Split({}), cases, SplitRule()), make_task("as_labelled", labels))
+    store = SliceStore(tmp_path, Preparation(depth=4))
+    data = SliceDataModule(fold, store, batch_size=8, bag=2, masks=False, seed=0)
+    for batch in data.plan(0, 0, 1):
+        assert len(set(data.targets["train"][batch[:, 0]])) == len(set(labels))
