@@ -31,32 +31,43 @@ RECIPES = {
     "no masks": "slice.masks=false",
     "no multi-instance loss": "slice.masks=false slice.multi_instance=false",
     "with masks": "slice.masks=true",
+    "no crop": "data.crop=false",
     "kernel augmentation": "augment.kernel=1",
     "contrastive pretraining": "contrastive.epochs=1",
+    "no frozen copy": "embedding.frozen=false",
+    "no mirroring": "embedding.mirror=false",
+    "last stage only": "embedding.stages=1",
+    "plain embedding": "embedding=plain",
     "fine-tuning": "stage=finetune",
     "attention": "aggregator=attention",
     "transformer": "aggregator=transformer",
     "clinical columns": "data.clinical=[noise]",
 }
 # These reuse the default's encoder.
-LATER = ("fine-tuning", "attention", "transformer")
+EMBEDDINGS = ("no frozen copy", "no mirroring", "last stage only", "plain embedding")
+LATER = (*EMBEDDINGS, "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [PAPER, DEFAULT, "2 epochs", "no masks", *LATER],
-    "LIDC, 100 scans": [PAPER, DEFAULT],
+    "LIDC": [PAPER, DEFAULT, "2 epochs", *LATER],
+    "LIDC, 100 scans": [PAPER, DEFAULT, "no masks", *EMBEDDINGS],
     "hard phantom (synthetic)": [
         PAPER,
         DEFAULT,
-        "kernel augmentation",
+        "no crop",
         "no multi-instance loss",
         "with masks",
+        "kernel augmentation",
         "contrastive pretraining",
         *LATER,
     ],
-    "LIDC, shuffled labels": [name for name in RECIPES if name not in ("with masks", "2 epochs")],
+    "LIDC, shuffled labels": [
+        name
+        for name in RECIPES
+        if name not in ("with masks", "2 epochs", "no crop", *EMBEDDINGS[:3])
+    ],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.
 HARD = (
-    "data.phantom.scans=180 data.phantom.slices=[12,12] data.phantom.difficulty=0.5 "
+    "data.phantom.scans=180 data.phantom.slices=[12,12] data.phantom.difficulty=0.7 "
     "data.phantom.seed=1 data.size=64 data.depth=12 slice.masks=false"
 )
 
@@ -141,12 +152,7 @@ def main() -> None:
 
     jobs = [(study, recipe) for study, recipes in STUDIES.items() for recipe in recipes]
     with ThreadPoolExecutor(options.jobs) as pool:
-        list(
-            pool.map(
-                run,
-                sorted(jobs, key=lambda job: (job[1] not in (PAPER, DEFAULT), job[1] not in LATER)),
-            )
-        )
+        list(pool.map(run, sorted(jobs, key=lambda job: job[1] in LATER)))
     print_markdown(list(table(folder)))
     print_markdown(list(kernel_gaps(data, folder)))
 

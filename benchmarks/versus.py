@@ -38,7 +38,7 @@ def reading(bench: Bench) -> Rows:
     for kind, paths in ((".nii.gz", bench.scans[:12]), ("DICOM series", copies)):
 
         def ours(paths: list[Path] = paths) -> None:
-            store = SliceStore(Path(tempfile.mkdtemp(dir=bench.scratch)), Preparation())
+            store = SliceStore(Path(tempfile.mkdtemp(dir=bench.scratch)), Preparation(crop=True))
             list(ahead(store.add, paths))
 
         def theirs(paths: list[Path] = paths) -> None:

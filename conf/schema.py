@@ -33,6 +33,7 @@ class Data(Section):
     size: int
     depth: int
     window: Any
+    crop: bool = False
     root: str | None = None
     labels: str | None = None
     series: str = ""
@@ -42,7 +43,7 @@ class Data(Section):
 
     @property
     def preparation(self) -> Preparation:
-        return Preparation(size=self.size, depth=self.depth, window=self.window)
+        return Preparation(size=self.size, depth=self.depth, window=self.window, crop=self.crop)
 
 
 class TaskChoice(Section):
@@ -188,8 +189,11 @@ class Settings(Section):
             "data": {"root", "labels"},
             "split": {"fold"},
         }
-        if self.embedding.plain:  # As in the records of runs that had no other kind.
+        # Runs of release 0.1 record neither of these, and had both off.
+        if self.embedding.plain:
             incidental["embedding"] = True
+        if not self.data.crop:
+            incidental["data"].add("crop")
         return _dotted(self.model_dump(mode="json", exclude=incidental))
 
 

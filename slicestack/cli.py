@@ -22,6 +22,7 @@ def _preparation(parser: Parser) -> None:
     parser.add_argument("--size", type=int, default=224, help="as data.size (default: 224)")
     parser.add_argument("--depth", type=int, default=64, help="as data.depth (default: 64)")
     parser.add_argument("--window", default="auto", help="as data.window: a name, or [LOW,HIGH]")
+    parser.add_argument("--no-crop", action="store_true", help="as data.crop=false")
 
 
 def _cohort(parser: Parser) -> None:

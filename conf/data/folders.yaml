@@ -5,4 +5,5 @@ default_task: as_labelled
 size: 224
 depth: 64
 window: auto
+crop: true
 series: ""

@@ -5,3 +5,4 @@ default_task: covid_vs_none
 size: 224
 depth: 64
 window: auto
+crop: true

@@ -4,6 +4,7 @@ default_task: covid_vs_none
 size: 80
 depth: 12
 window: auto
+crop: true
 phantom:
   scans: 120
   size: 128

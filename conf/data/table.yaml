@@ -5,6 +5,7 @@ default_task: as_labelled
 size: 224
 depth: 64
 window: auto
+crop: true
 series: ""
 clinical: []  # Columns to fuse with the scan, such as [age,crp].
 columns:  # Your headers, where they differ from these names; null ignores a column.

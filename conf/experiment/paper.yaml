@@ -8,6 +8,7 @@ defaults:
 data:
   size: 128
   depth: 64
+  crop: false
 
 encoder:
   drop_stages: 0

@@ -8,10 +8,10 @@ from datamodules.study import Study, open_study
 from lightning_modules.pipeline import hardware, scan_stages, slice_stage
 from lightning_modules.pipeline.context import Context, build
 from lightning_modules.pipeline.delivery import deliver, fit_clinical
+from lightning_modules.pipeline.inheritance import inherit
 from lightning_modules.pipeline.ranks import Crew, assemble
 from lightning_modules.pipeline.run_folder import (
     Invocation,
-    as_begun,
     choose_folder,
     claim,
     run_name,
@@ -30,6 +30,7 @@ def run_job(settings: Settings, cohort: Listing) -> None:
         hardware.accelerator(settings.trainer), hardware.devices(settings.trainer)
     ) as crew:
         if crew.leads:
+            settings = inherit(settings, Invocation.current())
             _lead(settings, open_study(settings, cohort), crew)
         else:
             crew.follow()
@@ -58,7 +59,6 @@ def _run_stages(context: Context, encoder: Path | None) -> scan_stages.Trained:
 def _lead(settings: Settings, study: Study, crew: Crew) -> None:
     invocation = Invocation.current()
     folder = choose_folder(settings, invocation)
-    settings = as_begun(settings, folder, invocation)
     places = fold_folders(folder, len(study.folds))
     folds = [fold for fold in study.folds if settings.split.fold in (None, fold.number)]
     encoders = {}

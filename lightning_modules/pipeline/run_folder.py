@@ -14,7 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from conf.schema import Embedding, Settings, as_path
+from conf.schema import Settings, as_path
 from datamodules.study import Study
 from lightning_modules.pipeline.slice_stage import starting_point
 from slicestack.errors import listing, require
@@ -84,16 +84,6 @@ def choose_folder(settings: Settings, invocation: Invocation) -> Path:
         return parent / f"{run_name(settings)}-{key[:8]}"
     started = time.strftime("%Y-%m-%d_%H-%M-%S")
     return invocation.output / f"{started}-{run_name(settings)}-{uuid.uuid4().hex[:4]}"
-
-
-def as_begun(settings: Settings, folder: Path, invocation: Invocation) -> Settings:
-    """A run whose config has no `embedding` was made with the plain kind, and goes on with it."""
-    config = folder / "config.yaml"
-    asked = any(sets(override, "embedding") for override in invocation.overrides)
-    if asked or not (RunRecord.exists(folder) and config.exists()):
-        return settings
-    plain = "embedding" not in OmegaConf.load(config)
-    return settings.model_copy(update={"embedding": Embedding()}) if plain else settings
 
 
 def claim(folder: Path, settings: Settings, study: Study, invocation: Invocation) -> None:

@@ -47,7 +47,7 @@ def starting_point(settings: Settings) -> str | None:
 def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
     """The encoder that was named, else this task's, else that of the data's default task."""
     if settings.encoder.checkpoint:
-        return _checked(_named(as_path(settings.encoder.checkpoint)), settings, fold)
+        return _checked(named_encoder(as_path(settings.encoder.checkpoint)), settings, fold)
     usual = make_task(settings.data.default_task, (case.entry.label for case in fold.cohort))
     for task in (fold.task, usual):
         if found := _shelf(settings, fold, task).find(_recipe(settings), settings.seed):
@@ -135,7 +135,7 @@ def _shelf(settings: Settings, fold: Fold, task: Task) -> Shelf:
     choice = settings.encoder
     key = (
         fold.identity,
-        asdict(settings.data.preparation),
+        settings.data.preparation.key,
         choice.name,
         choice.drop_stages,
         choice.pretrained,
@@ -150,7 +150,7 @@ def _recipe(settings: Settings) -> str:
     return digest([part.model_dump() for part in parts])[:8]
 
 
-def _named(path: Path) -> Path:
+def named_encoder(path: Path) -> Path:
     """An encoder's folder, from itself, a file in it, or the run that used it."""
     require(path.exists(), f"{path} does not exist. Check encoder.checkpoint.")
     folder = path if path.is_dir() else path.parent
@@ -163,8 +163,9 @@ def _checked(folder: Path, settings: Settings, fold: Fold) -> Path:
     fold.refuse_leak(provenance.learned_from, f"The encoder {folder}")
     theirs, ours = Preparation(**provenance.preparation), settings.data.preparation
     require(
-        (theirs.size, theirs.window) == (ours.size, ours.window),
-        f"{folder} needs its own data.size={theirs.size} and data.window={theirs.window}.",
+        (theirs.size, theirs.window, theirs.crop) == (ours.size, ours.window, ours.crop),
+        f"{folder} needs its own data.size={theirs.size}, data.window={theirs.window} and "
+        f"data.crop={str(theirs.crop).lower()}.",
     )
     say(f"Using the encoder trained for {provenance.task} with seed {provenance.seed}: {folder}")
     return folder

@@ -7,6 +7,7 @@ from typing import Any, Self
 from slicestack.cohort.folds import Exposed
 from slicestack.errors import UserError, listing, require
 from slicestack.files import digest, read_json, write_json
+from slicestack.scans.prepare import Preparation
 
 FORMAT = 2
 _RECORD = "provenance.json"
@@ -61,6 +62,11 @@ class Shelf:
                 + listing([str(path) for path in fitting], 10, "\n  ")
             )
         return min(fitting, key=lambda p: (stored[p].seed != seed, stored[p].seed), default=None)
+
+
+def shelved_preparations(work_dir: Path) -> set[Preparation]:
+    records = work_dir.glob(f"encoders/*/[!.]*/{_RECORD}")
+    return {Preparation(**Provenance.read(record.parent).preparation) for record in records}
 
 
 def shelf_for(work_dir: Path, task: str, *settings: object) -> Shelf:

@@ -9,9 +9,10 @@ import xxhash
 
 from slicestack.errors import require
 from slicestack.files import atomic, digest, read_json, write_json
+from slicestack.scans.body import sample
 from slicestack.scans.exposure import Exposure, exposure
 from slicestack.scans.formats import reading, source_files
-from slicestack.scans.prepare import Preparation, sample, value_range
+from slicestack.scans.prepare import Preparation, value_range
 from slicestack.scans.read import read_scan
 from slicestack.scans.scan import Array, Scan
 
@@ -66,7 +67,7 @@ class SliceStore:
 
     def __init__(self, cache: Path, preparation: Preparation) -> None:
         self.preparation = preparation
-        self.folder = cache / "slices" / digest(VERSION, asdict(preparation))
+        self.folder = cache / "slices" / digest(VERSION, preparation.key)
 
     def add(self, path: Path, series: str = "") -> Facts:
         """Prepare a scan, unless its files are unchanged since it last was."""

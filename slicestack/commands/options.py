@@ -15,7 +15,9 @@ def preparation_of(options: Namespace) -> Preparation:
     window = options.window
     with suppress(ValueError):
         window = [float(end) for end in window.strip("[]").split(",")]
-    return Preparation(size=options.size, depth=options.depth, window=window)
+    return Preparation(
+        size=options.size, depth=options.depth, window=window, crop=not options.no_crop
+    )
 
 
 def cohort_of(options: Namespace, clinical: Sequence[str] = ()) -> Listing:

@@ -19,6 +19,7 @@ from slicestack.inference.attribution import (
     slice_contributions,
 )
 from slicestack.inference.clinical import Values
+from slicestack.scans.body import Frame
 from slicestack.scans.scan import Array, Scan
 from slicestack.spreadsheet import write_csv
 
@@ -35,17 +36,19 @@ class Explanation:
     target: str  # The class that positive contributions speak for.
     scan: Scan
     slices: Array  # As prepared.
+    frame: Frame  # The part of the scan that they show.
     numbers: Array  # Each prepared slice's index in the scan, from the head down.
     contributions: Array  # In log-odds, by prepared slice.
     heat: dict[int, Array]  # Maps from 0 to 1, by prepared slice, most important first.
 
     def overlay(self) -> Array:
         """The heat maps from 0 to 255, on the source's own axes."""
-        count, rows, columns = self.scan.voxels.shape
-        volume = np.zeros((count, rows, columns), np.uint8)
+        volume = np.zeros(self.scan.voxels.shape, np.uint8)
+        seen = volume[:, *self.frame]
+        count, rows, columns = seen.shape
         nearest = np.abs(np.arange(count)[:, None] - self.numbers).argmin(axis=1)
         for index, heat in self.heat.items():
-            volume[nearest == index] = cv2.resize(heat * 255, (columns, rows)).round()
+            seen[nearest == index] = cv2.resize(heat * 255, (columns, rows)).round()
         return self.scan.to_source(volume)
 
     def write(self, stem: Path) -> None:
@@ -95,5 +98,7 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
                 0
             )
             heat[index] = effect * share / max(effect.max(), 1e-9)
-    numbers = preparation.picked(len(scan.voxels))
-    return Explanation(prediction, classes[target], scan, slices, numbers, contributions, heat)
+    frame, numbers = preparation.frame(scan), preparation.picked(len(scan.voxels))
+    return Explanation(
+        prediction, classes[target], scan, slices, frame, numbers, contributions, heat
+    )

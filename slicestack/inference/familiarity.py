@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from slicestack.cohort.store import Facts
-from slicestack.scans.prepare import sample
+from slicestack.scans.body import sample
 from slicestack.scans.scan import Array
 
 _MARGIN = 1.5  # Times the distance within which 99% of training scans lie.

@@ -107,7 +107,8 @@ class Manifest:
             f"Decision: {self.rule}",
             f"Method: {self.method}, {len(self.members)} member(s)"
             + (", int8" if self.members[0].int8 else ""),
-            f"Input: {prepared.depth} slices of {prepared.size} px, window {prepared.window}",
+            f"Input: {prepared.depth} slices of {prepared.size} px, window {prepared.window}"
+            + (", cropped to the body" if prepared.crop else ""),
             f"Clinical columns: {', '.join(self.clinical_columns) or 'none'}",
             f"Learned from: {len(self.learned)} "
             + ("synthetic scans; it says nothing about real ones" if self.synthetic else "scans"),

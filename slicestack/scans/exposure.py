@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from slicestack.scans.prepare import sample
+from slicestack.scans.body import sample
 from slicestack.scans.scan import Array
 
 Exposure = Literal["good", "poor", "blank"]

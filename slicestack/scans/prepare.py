@@ -1,13 +1,14 @@
 """From a scan to the slices that a network sees. Training and prediction both come through here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 
 from slicestack.errors import require
+from slicestack.scans.body import WHOLE, Frame, body_frame, sample
 from slicestack.scans.scan import Array, Scan
 
 WINDOWS = {  # Hounsfield units
@@ -22,11 +23,12 @@ WINDOW_NAMES = ("auto", "percentile", *WINDOWS)
 
 @dataclass(frozen=True, kw_only=True)
 class Preparation:
-    """Pick `depth` evenly spaced slices, window them, and resize them to `size` pixels a side."""
+    """Pick `depth` evenly spaced slices, window and crop them, and stretch them to `size` px."""
 
     size: int = 224
     depth: int = 64
     window: str | Sequence[float] = "auto"
+    crop: bool = False  # To the body. Records of format 1 have no such field.
 
     def __post_init__(self) -> None:
         require(16 <= self.size <= 2048, f"data.size is {self.size}. Give 16 to 2048 pixels.")
@@ -49,17 +51,28 @@ class Preparation:
         picked = self.picked(len(scan.voxels))
         whole = low % 1 == high % 1 == 0 and max(-low, high) < 2**15 and high - low >= 255
         working = scan.voxels.dtype.type if whole else np.float32
-        shrinking = self.size <= min(scan.voxels.shape[1:])
-        method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+        voxels = scan.voxels[:, *self.frame(scan)]
         gain = 255 / (high - low)
         slices = np.empty((len(picked), self.size, self.size), np.uint8)
         for target, index in zip(slices, picked, strict=True):
-            plane = np.array(scan.voxels[index], working, order="C")
+            plane = np.array(voxels[index], working, order="C")
             # Clipping comes first, or padding of -3024 would bleed into its neighbours.
             np.clip(plane, working(low), working(high), out=plane)
-            resized = cv2.resize(plane, (self.size, self.size), interpolation=method)
-            cv2.convertScaleAbs(resized, target, gain, -low * gain)
+            cv2.convertScaleAbs(self._stretched(plane), target, gain, -low * gain)
         return slices
+
+    def _stretched(self, plane: Array) -> Array:
+        method = cv2.INTER_AREA if self.size <= min(plane.shape) else cv2.INTER_LINEAR
+        return cv2.resize(plane, (self.size, self.size), interpolation=method)
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """What names things made with it. Encoders of format 1 are named without a crop."""
+        return {name: value for name, value in asdict(self).items() if value is not False}
+
+    def frame(self, scan: Scan) -> Frame:
+        """The rows and columns that are used."""
+        return body_frame(scan, *self.bounds(scan)) if self.crop else WHOLE
 
     def bounds(self, scan: Scan) -> tuple[float, float]:
         """The values that become black and white."""
@@ -93,12 +106,6 @@ def alternated(slices: Array) -> Array:
     views = np.array(slices)
     views[1::2] = slices[1::2, :, ::-1]
     return views
-
-
-def sample(volume: Array) -> Array:
-    """An even grid of up to 16 x 64 x 64 voxels, which is enough for statistics."""
-    steps = -(-np.array(volume.shape) // (16, 64, 64))
-    return volume[tuple(slice(step // 2, None, step) for step in steps)]
 
 
 def value_range(scan: Scan) -> tuple[float, float]:
