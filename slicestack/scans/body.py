@@ -8,9 +8,9 @@ from slicestack.scans.scan import Array, Scan
 Frame = tuple[slice, slice]  # Rows and columns.
 WHOLE: Frame = (slice(None), slice(None))
 
-_SMALLEST_VIEW = 150  # Millimetres. A narrower scan is a cut-out, in which size matters.
+_FEWEST_PIXELS = 48  # A narrower scan is a cut-out, in which size matters.
 # Each level is the higher of a share of the window and a number of Hounsfield units.
-_TISSUE, _AIR = (0.18, -400), (0.05, -930)
+_TISSUE, _AIR = (0.18, -400), (0.035, -950)
 _FEWEST_SLICES = 0.2  # The share of them in which a place must hold tissue.
 _LEAST_SHARE = 1 / 3  # That the box takes of each side, and that tissue takes of the box.
 
@@ -24,9 +24,9 @@ def body_frame(scan: Scan, low: float, high: float) -> Frame:
     """The box around the tissue that shows in the window, less the couch and cables.
 
     In doubt nothing is cut: if the box is small or hollow, as around segmented lungs, or if what
-    lies outside it is not air.
+    lies outside it is not air. Spacing plays no part, so that a conversion changes nothing.
     """
-    if min(np.multiply(scan.voxels.shape, scan.spacing)[1:]) < _SMALLEST_VIEW:
+    if min(scan.voxels.shape[1:]) < _FEWEST_PIXELS:
         return WHOLE
     tissue, air = (max(low + share * (high - low), units) for share, units in (_TISSUE, _AIR))
     grid = sample(scan.voxels)
@@ -54,7 +54,7 @@ def _bulk(shown: Array) -> Array:
 
     Holes are filled first, so that a thin chest wall stays with the lung that it encloses.
     """
-    filled = shown.astype(np.uint8)
+    filled = shown.astype(np.uint8, order="C")
     outlines, _ = cv2.findContours(filled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(filled, outlines, -1, (1,), cv2.FILLED)
     solid = cv2.morphologyEx(filled, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))

@@ -154,9 +154,12 @@ def test_an_int8_model_ships_only_if_validation_holds(
     assert command(*words) == 0
     agreement = json.loads((tmp_path / "int8/agreement.json").read_text())
     assert agreement["auroc_full"] == pytest.approx(metrics_of(finished_run)["val"]["auroc"])
-    scan = shared_lab.folder / shared_lab.rows[0]["scan"]
-    full, small = (
-        Predictor.load(m).predict(scan).probabilities["ill"]
-        for m in (finished_run, tmp_path / "int8")
+    rows = [row for row in read_rows(finished_run / "predictions.csv") if row["split"] == "val"]
+    small = Predictor.load(tmp_path / "int8").predict_many(
+        shared_lab.folder / r["scan"] for r in rows
     )
-    assert 0 < abs(full - small) < 0.1
+    gaps = [
+        abs(s.probabilities["ill"] - float(r["p_ill"])) for s, r in zip(small, rows, strict=True)
+    ]
+    assert max(gaps) == pytest.approx(agreement["largest_probability_gap"], abs=1e-5)
+    assert 0 < np.mean(gaps) < 0.15
