@@ -6,6 +6,7 @@ import hydra
 from omegaconf import DictConfig, OmegaConf
 
 from slicestack.errors import short_errors
+from slicestack.imports import heavy_imports
 from slicestack.signals import exit_on_sigterm
 
 OmegaConf.register_new_resolver(  # The first of some paths that is set, for Hydra's own folders.
@@ -23,7 +24,8 @@ def main(config: DictConfig) -> None:
         settings = parse(config)
         cohort = list_cohort(settings)
 
-        from lightning_modules.pipeline.job import run_job
+        with heavy_imports():
+            from lightning_modules.pipeline.job import run_job
 
         run_job(settings, cohort)
 
