@@ -49,7 +49,7 @@ def reading(bench: Bench) -> Rows:
 
 
 def training(bench: Bench) -> Rows:
-    steps, epochs = (200, 20) if ON_GPU else (12, 1)
+    steps, epochs = (200, 20) if ON_GPU else (12, 2)  # Both sides warm up first.
     scans = stock.cached(bench.scans[:4], cores())
     tricks = ["trainer.compile=true", "trainer.store_on_device=true"]
     for batch in (16, 256) if ON_GPU else (16,):
