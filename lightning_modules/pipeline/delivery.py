@@ -84,8 +84,14 @@ def deliver(context: Context, trained: Trained) -> None:
     ).write(context.folder)
 
 
+def _features(context: Context, trained: Trained, case: Case) -> Array:
+    """What the head takes for each distinct slice: its embedding, or else its pixels."""
+    embedded = trained.embedded
+    return embedded.store.embeddings(case.facts) if embedded else context.store.slices(case.facts)
+
+
 def _stack(context: Context, trained: Trained, case: Case) -> Array:
-    return context.store.preparation.stack(trained.features(case.facts))
+    return context.store.preparation.stack(_features(context, trained, case))
 
 
 def _export(context: Context, trained: Trained, folder: Path) -> Member:
@@ -119,7 +125,7 @@ def _localisation(context: Context, trained: Trained, member: Member) -> list[li
         if target := fold.task.target(case.entry.label):
             places = context.store.preparation.positions(case.facts.distinct)
             contributions = slice_contributions(
-                member, trained.features(case.facts), places, target
+                member, _features(context, trained, case), places, target
             )
             found.append(localisation(case, contributions, prior))
     return found

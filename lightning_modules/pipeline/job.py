@@ -10,12 +10,7 @@ from lightning_modules.pipeline.context import Context, build
 from lightning_modules.pipeline.delivery import deliver, fit_clinical
 from lightning_modules.pipeline.inheritance import inherit
 from lightning_modules.pipeline.ranks import Crew, assemble
-from lightning_modules.pipeline.run_folder import (
-    Invocation,
-    choose_folder,
-    claim,
-    run_name,
-)
+from lightning_modules.pipeline.run_folder import Invocation, choose_folder, claim, run_name
 from lightning_modules.pipeline.summary import build_report, write_splits
 from slicestack.cohort.entries import Listing
 from slicestack.evaluation.results import print_summary, publish

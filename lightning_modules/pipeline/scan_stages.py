@@ -1,6 +1,5 @@
 """The stages that learn from whole scans: aggregate, finetune and volume."""
 
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,13 +20,11 @@ from lightning_modules.pipeline.slice_stage import example_slices
 from lightning_modules.volume_classifier import VolumeClassifier
 from slicestack.cohort.encoders import Provenance
 from slicestack.cohort.folds import Exposed
-from slicestack.cohort.store import Facts
 from slicestack.errors import require
 from slicestack.files import atomic, digest, file_digest
 from slicestack.networks.aggregators import Aggregator, Committee, Vote
 from slicestack.networks.embedder import Embedder
 from slicestack.networks.two_stage import TwoStage
-from slicestack.scans.scan import Array
 from slicestack.terminal import say
 
 
@@ -36,7 +33,6 @@ class Trained:
     """A fold's networks, before they are calibrated and exported."""
 
     head: nn.Module
-    features: Callable[[Facts], Array]  # What the head takes, for each distinct slice of a scan.
     embedded: Embedded | None  # None for a 3D network.
     shelved: Path | None  # Stage 1's encoder, on which the embeddings rest.
     learned_from: Exposed
@@ -61,7 +57,6 @@ def aggregate(context: Context, encoder: Path) -> Trained:
         parameters["aggregator"] = parameter_count(head)
     return Trained(
         head=head,
-        features=embedded.store.embeddings,
         embedded=embedded,
         shelved=encoder,
         learned_from=context.fold.exposed | provenance.learned_from,
@@ -90,9 +85,7 @@ def finetune(context: Context, trained: Trained) -> Trained:
         network.encoder.freeze().save(draft, example_slices(context))
     identity = file_digest(tuned / "encoder.safetensors")
     embedded = embed(context, tuned, identity, start.widths, mirror=start.mirror)
-    return replace(
-        trained, head=network.aggregator, features=embedded.store.embeddings, embedded=embedded
-    )
+    return replace(trained, head=network.aggregator, embedded=embedded)
 
 
 def volume(context: Context) -> Trained:
@@ -101,7 +94,6 @@ def volume(context: Context) -> Trained:
     _fit_whole_scans(context, "volume", network)
     return Trained(
         head=network,
-        features=context.store.slices,
         embedded=None,
         shelved=None,
         learned_from=context.fold.exposed,

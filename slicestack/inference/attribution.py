@@ -53,13 +53,13 @@ def heat_map(
     lesion. Blocks of 2 x 2 patches are swapped first, and only those that matter patch by patch.
     `spot` marks the slice's places in the stack.
     """
-    image, across = slices[index], -1 if member.facts.mirror and index % 2 else 1
+    image = slices[index]
     distance = (np.arange(len(image)) + 0.5) / len(image) * _GRID - np.arange(_GRID)[:, None] - 0.5
     edges = np.exp(-((distance / 0.9) ** 4)).astype(np.float32)
 
     def odds(patches: Iterable[Array]) -> Array:
         swapped = np.stack([(image * (1 - patch) + quiet * patch).round() for patch in patches])
-        embeddings = member.encode(swapped[:, :, ::across].astype(np.uint8))
+        embeddings = member.features(swapped.astype(np.uint8), index)
         stacks = (np.where(spot[:, None], row, member.reference) for row in embeddings)
         return _log_odds(member, stacks, target)
 

@@ -100,15 +100,13 @@ class Manifest:
             raise UserError(f"{file} is damaged ({error!r}). Copy the folder again.") from error
 
     def _card(self) -> str:
-        prepared = self.preparation
         facts = [
             f"Task: {self.task.name}",
             f"Classes: {', '.join(self.task.classes)}",
             f"Decision: {self.rule}",
             f"Method: {self.method}, {len(self.members)} member(s)"
             + (", int8" if self.members[0].int8 else ""),
-            f"Input: {prepared.depth} slices of {prepared.size} px, window {prepared.window}"
-            + (", cropped to the body" if prepared.crop else ""),
+            f"Input: {self.preparation.description}",
             f"Clinical columns: {', '.join(self.clinical_columns) or 'none'}",
             f"Learned from: {len(self.learned)} "
             + ("synthetic scans; it says nothing about real ones" if self.synthetic else "scans"),

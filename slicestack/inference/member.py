@@ -39,11 +39,11 @@ class Member:
         with reading(self.folder / "reference.safetensors"):
             return load_file(self.folder / "reference.safetensors")["stack"]
 
-    def features(self, slices: Array) -> Array:
+    def features(self, slices: Array, number: int | None = None) -> Array:
         """What the head takes for each slice: its embedding, or for a 3D network its pixels."""
         if not self.facts.sliced:
             return slices
-        return self.encode(alternated(slices) if self.facts.mirror else slices)
+        return self.encode(alternated(slices, number) if self.facts.mirror else slices)
 
     def logits(self, stack: Array, clinical: Values) -> Array:
         logits: Array = self.head(stack[None])[0]

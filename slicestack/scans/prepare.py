@@ -70,6 +70,11 @@ class Preparation:
         """What names things made with it. Encoders of format 1 are named without a crop."""
         return {name: value for name, value in asdict(self).items() if value is not False}
 
+    @property
+    def description(self) -> str:
+        cropped = ", cropped to the body" if self.crop else ""
+        return f"{self.depth} slices of {self.size} px, window {self.window}{cropped}"
+
     def frame(self, scan: Scan) -> Frame:
         """The rows and columns that are used."""
         return body_frame(scan, *self.bounds(scan)) if self.crop else WHOLE
@@ -101,10 +106,14 @@ class Preparation:
         return (2 * np.arange(self.depth) + 1) * count // (2 * self.depth)
 
 
-def alternated(slices: Array) -> Array:
-    """Mirror every other slice. Neighbours are alike, so this averages two views at no cost."""
-    views = np.array(slices)
-    views[1::2] = slices[1::2, :, ::-1]
+def alternated(slices: Array, number: int | None = None) -> Array:
+    """Mirror every other slice. Neighbours are alike, so this averages two views at no cost.
+
+    With a `number`, all are versions of that one slice of a scan, and are turned as it is.
+    """
+    numbers = np.arange(len(slices)) if number is None else np.full(len(slices), number)
+    views, odd = np.array(slices), numbers % 2 == 1
+    views[odd] = slices[odd, :, ::-1]
     return views
 
 
