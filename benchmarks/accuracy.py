@@ -23,10 +23,12 @@ from slicestack.evaluation.comparison_views import estimate_text
 from slicestack.parallel import cores
 from slicestack.spreadsheet import write_csv
 
-PAPER, DEFAULT = "paper's recipe", "default"
+PAPER, DEFAULT, MEAN = "paper's recipe", "default", "default, mean of 3 seeds"
 RECIPES = {
     PAPER: "experiment=paper encoder=resnet18 slice.epochs=12",
     DEFAULT: "",
+    "seed 1": "seed=1",
+    "seed 2": "seed=2",
     "2 epochs": "slice.epochs=2",
     "no masks": "slice.masks=false",
     "no multi-instance loss": "slice.masks=false slice.multi_instance=false",
@@ -43,15 +45,16 @@ RECIPES = {
     "transformer": "aggregator=transformer",
     "clinical columns": "data.clinical=[noise]",
 }
+SEEDS = (DEFAULT, "seed 1", "seed 2")
 # These reuse the default's encoder.
 EMBEDDINGS = ("no frozen copy", "no mirroring", "last stage only", "plain embedding")
 LATER = (*EMBEDDINGS, "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [PAPER, DEFAULT, "2 epochs", *LATER],
-    "LIDC, 100 scans": [PAPER, DEFAULT, "no masks", *EMBEDDINGS],
+    "LIDC": [PAPER, *SEEDS, "2 epochs", *LATER],
+    "LIDC, 100 scans": [PAPER, *SEEDS, "no masks", *EMBEDDINGS],
     "hard phantom (synthetic)": [
         PAPER,
-        DEFAULT,
+        *SEEDS,
         "no crop",
         "no multi-instance loss",
         "with masks",
@@ -62,7 +65,7 @@ STUDIES = {
     "LIDC, shuffled labels": [
         name
         for name in RECIPES
-        if name not in ("with masks", "2 epochs", "no crop", *EMBEDDINGS[:3])
+        if name not in ("with masks", "2 epochs", "no crop", *SEEDS[1:], *EMBEDDINGS[:3])
     ],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.
@@ -111,12 +114,17 @@ def table(folder: Path) -> Iterator[list[str]]:
         "seconds a fold",
     ]
     for study, recipes in STUDIES.items():
-        methods = {name: Method(name, [Run(run_folder(folder, study, name))]) for name in recipes}
+        runs = {name: Run(run_folder(folder, study, name)) for name in recipes}
+        methods = {}
+        for name, run in runs.items():
+            methods[name] = Method(name, [run])
+            if name == SEEDS[-1]:
+                methods[MEAN] = Method(MEAN, [runs[seed] for seed in SEEDS])
         for name, method in methods.items():
             auroc = method.test("auroc")
             gains = [
                 ""
-                if name in (PAPER, base)
+                if name in (PAPER, base) or (name, base) == (MEAN, DEFAULT)
                 else estimate_text(auroc - methods[base].test("auroc"), "+")
                 for base in (PAPER, DEFAULT)
             ]
