@@ -66,3 +66,4 @@ def test_every_other_slice_is_mirrored_left_to_right(count):
     slices = np.arange(count * 6).reshape(count, 2, 3)
     for number, view in enumerate(alternated(slices)):
         assert np.array_equal(view, np.fliplr(slices[number]) if number % 2 else slices[number])
+        assert np.array_equal(alternated(slices[[number] * 3], number), [view] * 3)
