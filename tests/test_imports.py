@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,5 +16,6 @@ def test_training_asks_for_huge_pages_before_torch_loads_unless_told_otherwise(g
         "import os, train, conf.schema, datamodules.study\n"
         "with train.heavy_imports(): print(os.environ['THP_MEM_ALLOC_ENABLE'])"
     )
-    shown = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, env=given, text=True)
+    env = {k: v for k, v in os.environ.items() if k != "THP_MEM_ALLOC_ENABLE"} | given
+    shown = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, env=env, text=True)
     assert shown.strip() == used
