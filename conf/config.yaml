@@ -52,6 +52,7 @@ slice:
   bag: 8
   multi_instance: true
   masks: true
+  centred: true
 
 aggregate:
   epochs: 15

@@ -22,6 +22,12 @@ class Section(BaseModel):
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
     )
 
+    def updated(self, key: str, value: object) -> Self:
+        """A copy with another value under a dotted key."""
+        name, _, rest = key.partition(".")
+        own = getattr(self, name).updated(rest, value) if rest else value
+        return self.model_copy(update={name: own})
+
 
 class Stage(Section):
     name: Literal["all", "slice", "aggregate", "finetune", "volume"]
@@ -115,6 +121,7 @@ class SliceRecipe(Recipe):
     bag: Count
     multi_instance: bool
     masks: bool
+    centred: bool = False
 
 
 class AggregateRecipe(Recipe):
@@ -189,11 +196,13 @@ class Settings(Section):
             "data": {"root", "labels"},
             "split": {"fold"},
         }
-        # Runs of release 0.1 record neither of these, and had both off.
+        # Runs from before these settings record none of them, and had them off.
         if self.embedding.plain:
             incidental["embedding"] = True
         if not self.data.crop:
             incidental["data"].add("crop")
+        if not self.slice.centred:
+            incidental["slice"] = {"centred"}
         return _dotted(self.model_dump(mode="json", exclude=incidental))
 
 

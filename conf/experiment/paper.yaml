@@ -31,6 +31,7 @@ slice:
   bag: 1
   multi_instance: false
   masks: false
+  centred: false
 
 aggregate:
   epochs: 100

@@ -1,5 +1,8 @@
 """Settings that a job takes over from the stored run or encoder that it goes on from."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from omegaconf import OmegaConf
 
 from conf.schema import Embedding, Settings, as_path
@@ -10,29 +13,42 @@ from slicestack.evaluation.runs import RunRecord, sets
 from slicestack.scans.prepare import Preparation
 from slicestack.terminal import say
 
+# The settings that each release added, newest first, with what they were in older runs.
+_ADDED: tuple[dict[str, object], ...] = (
+    {"slice.centred": False},
+    {"data.crop": False, "embedding": Embedding()},
+)
+
 
 def inherit(settings: Settings, invocation: Invocation) -> Settings:
     """What the command line sets is never overruled."""
 
-    def asked(key: str) -> bool:
-        return any(sets(override, key) for override in invocation.overrides)
+    def unless_asked(current: Settings, values: dict[str, object]) -> Settings:
+        for key, value in values.items():
+            if not any(sets(override, key) for override in invocation.overrides):
+                current = current.updated(key, value)
+        return current
 
-    def with_crop(crop: bool) -> Settings:
-        data = (
-            settings.data if asked("data.crop") else settings.data.model_copy(update={"crop": crop})
-        )
-        return settings.model_copy(update={"data": data})
-
-    embedding = settings.embedding if asked("embedding") else Embedding()
-    first = with_crop(False).model_copy(update={"embedding": embedding})
-    folder = choose_folder(first, invocation)
-    config = folder / "config.yaml"
-    if RunRecord.exists(folder) and config.exists() and "embedding" not in OmegaConf.load(config):
-        return first  # Runs of release 0.1 have neither setting.
-    taken = with_crop(_encoders_crop(settings))
+    older = taken = unless_asked(settings, {"data.crop": _encoders_crop(settings)})
+    resumed = None
+    for added in _ADDED:
+        older = unless_asked(older, added)
+        if _predates(choose_folder(older, invocation), added):
+            resumed = older
+    if resumed:
+        return resumed
     if taken != settings:
         say(f"Using data.crop={str(taken.data.crop).lower()}, as the encoder did.")
     return taken
+
+
+def _predates(folder: Path, keys: Iterable[str]) -> bool:
+    """Whether `folder` holds a run from before these settings."""
+    file = folder / "config.yaml"
+    if not (RunRecord.exists(folder) and file.exists()):
+        return False
+    config = OmegaConf.load(file)
+    return all(OmegaConf.select(config, key) is None for key in keys)
 
 
 def _encoders_crop(settings: Settings) -> bool:

@@ -49,8 +49,9 @@ def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
     if settings.encoder.checkpoint:
         return _checked(named_encoder(as_path(settings.encoder.checkpoint)), settings, fold)
     usual = make_task(settings.data.default_task, (case.entry.label for case in fold.cohort))
+    recipes = [_recipe(settings), _recipe(settings.updated("slice.centred", False))]
     for task in (fold.task, usual):
-        if found := _shelf(settings, fold, task).find(_recipe(settings), settings.seed):
+        if found := _shelf(settings, fold, task).find(recipes, settings.seed):
             return _checked(found, settings, fold)
     raise UserError(
         f"No encoder fits this data, split and these settings. Make one with:\n  {command}"
@@ -83,6 +84,7 @@ def _train(context: Context, folder: Path) -> None:
         size=settings.data.size,
         weights=weights,
         drop_stages=settings.encoder.drop_stages,
+        centred=recipe.centred,
     )
     start = deepcopy(encoder.backbone) if weights else None
 
@@ -146,8 +148,9 @@ def _shelf(settings: Settings, fold: Fold, task: Task) -> Shelf:
 
 
 def _recipe(settings: Settings) -> str:
+    """A setting at the schema's default is left out, as in encoders from before that setting."""
     parts = (settings.slice, settings.contrastive, settings.augment, settings.trainer)
-    return digest([part.model_dump() for part in parts])[:8]
+    return digest([part.model_dump(exclude_defaults=True) for part in parts])[:8]
 
 
 def named_encoder(path: Path) -> Path:

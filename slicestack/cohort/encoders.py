@@ -1,5 +1,6 @@
 """The work directory's trained encoders, found by what they were trained on."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +10,7 @@ from slicestack.errors import UserError, listing, require
 from slicestack.files import digest, read_json, write_json
 from slicestack.scans.prepare import Preparation
 
-FORMAT = 2
+FORMAT = 3
 _RECORD = "provenance.json"
 
 
@@ -51,10 +52,11 @@ class Shelf:
     def place(self, recipe: str, seed: int) -> Path:
         return self.folder / f"{recipe}-seed{seed}"
 
-    def find(self, recipe: str, seed: int) -> Path | None:
-        """This recipe's encoder, else the only recipe's; with this seed, else the lowest."""
+    def find(self, recipes: Sequence[str], seed: int) -> Path | None:
+        """The first stored of `recipes`, else the only recipe; with this seed, else the lowest."""
         stored = {path: Provenance.read(path) for path in sorted(self.folder.glob("[!.]*"))}
-        fitting = [path for path in stored if stored[path].recipe == recipe] or list(stored)
+        matches = ([path for path in stored if stored[path].recipe == one] for one in recipes)
+        fitting = next(filter(None, matches), list(stored))
         if len({stored[path].recipe for path in fitting}) > 1:
             raise UserError(
                 "Several encoders fit, none trained with this run's settings. Repeat those of "

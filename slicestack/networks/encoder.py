@@ -1,5 +1,6 @@
 """The slice encoder: any timm network, from a slice to its embedding."""
 
+import math
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,15 +16,33 @@ from slicestack.networks.pretrained import create_backbone, cut_stages
 from slicestack.scans.scan import Array
 
 
+def centre_weights(side: int, device: torch.device) -> Tensor:
+    """(side, side) weights with a mean of 1: half a sine wave along each axis.
+
+    The rim of a slice holds air, table and body wall, which vary by patient and not by disease.
+    """
+    wave = ((torch.arange(side, device=device) + 0.5) * (math.pi / side)).sin()
+    return wave[:, None] * wave / wave.mean() ** 2
+
+
 class Encoder(nn.Module):
     """The embedding is the mean of the last feature map's cells, or of a transformer's patches."""
 
     def __init__(
-        self, *, name: str, size: int, weights: Path | None = None, drop_stages: int | None = 0
+        self,
+        *,
+        name: str,
+        size: int,
+        weights: Path | None = None,
+        drop_stages: int | None = 0,
+        centred: bool = False,
     ) -> None:
-        """`drop_stages` cuts stages off the end; None cuts one, but only off a ResNet."""
+        """`drop_stages` cuts stages off the end; None cuts one, but only off a ResNet.
+
+        If `centred`, a map's cells count for less towards its edges.
+        """
         super().__init__()
-        self.name, self.size = name, size
+        self.name, self.size, self.centred = name, size, centred
         self.backbone = create_backbone(name, size, weights)
         self.drop_stages = cut_stages(self.backbone, drop_stages)
         self.mean = float(np.mean(self.backbone.pretrained_cfg["mean"]))
@@ -39,7 +58,7 @@ class Encoder(nn.Module):
     @property
     def spec(self) -> dict[str, Any]:
         """The arguments that build this network again."""
-        return {"name": self.name, "size": self.size, "drop_stages": self.drop_stages}
+        return {key: getattr(self, key) for key in ("name", "size", "drop_stages", "centred")}
 
     def forward(self, slices: Tensor) -> Tensor:
         """(slices, size, size), as uint8 or in [0, 1] -> (slices, k)."""
@@ -51,8 +70,11 @@ class Encoder(nn.Module):
     def pooled(self, cells: Tensor) -> Tensor:
         if cells.ndim == 3:
             return cells[:, getattr(self.backbone, "num_prefix_tokens", 0) :].mean(dim=1)
-        channels_last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
-        return cells.mean(dim=(1, 2) if channels_last else (2, 3))
+        if getattr(self.backbone, "output_fmt", "NCHW") == "NHWC":
+            cells = cells.permute(0, 3, 1, 2)
+        if self.centred:
+            cells = cells * centre_weights(int(cells.shape[-1]), cells.device)
+        return cells.mean(dim=(2, 3))
 
     def freeze(self) -> Self:
         """Stop the weights and the batch-norm statistics from changing."""

@@ -56,14 +56,23 @@ def test_every_3d_network_takes_a_shallow_stack_and_exports(config, tmp_path):
     export(network, stacks, tmp_path / "head")
 
 
+def test_centred_pooling_favours_the_middle_and_keeps_the_scale():
+    plain, centred = (Encoder(name="test_resnet", size=32, centred=on) for on in (False, True))
+    spots = torch.eye(9).view(9, 1, 3, 3)
+    assert torch.allclose(plain.pooled(spots), torch.full((9, 1), 1 / 9))
+    shares = torch.tensor([[1, 2, 1], [2, 4, 2], [1, 2, 1]]) / 16
+    assert torch.allclose(centred.pooled(spots).view(3, 3), shares)
+
+
+@pytest.mark.parametrize("centred", [False, True])
 @pytest.mark.parametrize("name", ["test_resnet", "test_convnext", "test_vit"])
-def test_an_encoder_is_the_same_saved_loaded_and_exported(name, tmp_path):
-    encoder = Encoder(name=name, size=64).freeze()
-    encoder.save(tmp_path, slices(2, 64))
-    embeddings = encoder(torch.tensor(slices(5, 64))).numpy()
+def test_an_encoder_is_the_same_saved_loaded_and_exported(name, centred, tmp_path):
+    encoder = Encoder(name=name, size=96, centred=centred).freeze()
+    encoder.save(tmp_path, slices(2, 96))
+    embeddings = encoder(torch.tensor(slices(5, 96))).numpy()
     assert embeddings.shape == (5, encoder.features)
     for encode in (Embedder.load(tmp_path).encode, load_encoder(tmp_path, gpu=False)):
-        assert np.allclose(encode(slices(5, 64)), embeddings, atol=1e-4)
+        assert np.allclose(encode(slices(5, 96)), embeddings, atol=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,4 +1,4 @@
-"""What format version 1 stored still opens."""
+"""What format versions 1 and 2 stored still opens."""
 
 import json
 
@@ -8,24 +8,39 @@ from omegaconf import OmegaConf
 from support import chances_of, read_rows
 
 from slicestack import Predictor
+from slicestack.evaluation.runs import FoldRecord
+
+# The settings that give each format's recipe, and the fields that it did not have.
+FORMATS = {
+    1: (["embedding=plain", "data.crop=false"], {"embedding", "mirror", "flipped", "crop"}),
+    2: ([], set()),
+}
+
+
+def store_as(version, lab, run):
+    missing = FORMATS[version][1] | {"centred"}
+
+    def older(text):
+        return json.loads(
+            text, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k not in missing}
+        )
+
+    for file in (*run.glob("model/**/*.json"), *lab.folder.glob("work/encoders/*/*/*.json")):
+        plain = older(file.read_text())
+        file.write_text(json.dumps(plain | ({"format": version} if "format" in plain else {})))
+    config = OmegaConf.to_container(OmegaConf.load(run / "config.yaml"))
+    OmegaConf.save(older(json.dumps(config)), run / "config.yaml")
+    return run
+
+
+@pytest.fixture(params=FORMATS)
+def version(request):
+    return request.param
 
 
 @pytest.fixture
-def old_run(lab):
-    """Format 1 had plain embeddings of whole slices, and none of the fields that tell of others."""
-    run = lab.train("embedding=plain", "data.crop=false")
-    for file in (run / "model/model.json", *lab.folder.glob("work/encoders/*/*/provenance.json")):
-        plain = json.loads(
-            file.read_text(),
-            object_pairs_hook=lambda pairs: {
-                k: v for k, v in pairs if k not in ("mirror", "flipped", "crop")
-            },
-        )
-        file.write_text(json.dumps(plain | {"format": 1}))
-    config = OmegaConf.load(run / "config.yaml")
-    del config["embedding"], config["data"]["crop"]
-    OmegaConf.save(config, run / "config.yaml")
-    return run
+def old_run(lab, version):
+    return store_as(version, lab, lab.train(*FORMATS[version][0], "slice.centred=false"))
 
 
 def test_an_old_model_predicts_as_it_did(lab, old_run):
@@ -34,15 +49,32 @@ def test_an_old_model_predicts_as_it_did(lab, old_run):
     assert np.allclose(again, chances_of(old_run / "predictions.csv")[:, 1], atol=1e-5)
 
 
-def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, capsys):
+def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, version, capsys):
     expected = chances_of(old_run / "predictions.csv")
     for name in ("metrics.json", "fold.json", "predictions.csv"):
         (old_run / name).unlink()
     lab.train(into=old_run)
     assert np.array_equal(chances_of(old_run / "predictions.csv"), expected)
-    assert not Predictor.load(lab.train("stage=aggregate")).manifest.members[0].mirror
-    named = lab.train(f"encoder.checkpoint={old_run}", "embedding=plain")
+    assert Predictor.load(lab.train("stage=aggregate")).manifest.members[0].mirror == (version > 1)
+    named = lab.train(f"encoder.checkpoint={old_run}", *FORMATS[version][0][:1])
     assert np.array_equal(chances_of(named / "predictions.csv"), expected)
     with pytest.raises(SystemExit):
-        lab.train("embedding=rich", into=old_run)
-    assert "embedding.stages was unset, and is 2" in capsys.readouterr().err
+        lab.train("slice.centred=true", into=old_run)
+    assert "slice.centred was unset, and is True" in capsys.readouterr().err
+
+
+def test_an_old_encoder_is_told_from_others_by_its_recipe(lab):
+    runs = {lr: lab.train("slice.centred=false", f"slice.lr={lr}") for lr in (0.001, 0.002)}
+    for lr, run in runs.items():
+        store_as(2, lab, run)
+        again = lab.train("stage=aggregate", f"slice.lr={lr}")
+        assert FoldRecord.read(again).encoder == FoldRecord.read(run).encoder
+
+
+def test_an_old_job_of_a_sweep_is_met_again(lab, capsys):
+    sweep = lab.train("-m", "slice.centred=false")
+    (run,) = [record.parent for record in sweep.glob("*/run.json")]
+    store_as(2, lab, run)
+    lab.train("-m", into=sweep)
+    assert "This run has already finished" in capsys.readouterr().err
+    assert list(sweep.glob("*/run.json")) == [run / "run.json"]
