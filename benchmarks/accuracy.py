@@ -34,12 +34,14 @@ RECIPES = {
     "no multi-instance loss": "slice.masks=false slice.multi_instance=false",
     "with masks": "slice.masks=true",
     "no crop": "data.crop=false",
+    "no centring": "slice.centred=false",
     "kernel augmentation": "augment.kernel=1",
     "contrastive pretraining": "contrastive.epochs=1",
     "no frozen copy": "embedding.frozen=false",
     "no mirroring": "embedding.mirror=false",
     "last stage only": "embedding.stages=1",
     "plain embedding": "embedding=plain",
+    "no slice head": "aggregate.slice_head=false",
     "fine-tuning": "stage=finetune",
     "attention": "aggregator=attention",
     "transformer": "aggregator=transformer",
@@ -48,14 +50,15 @@ RECIPES = {
 SEEDS = (DEFAULT, "seed 1", "seed 2")
 # These reuse the default's encoder.
 EMBEDDINGS = ("no frozen copy", "no mirroring", "last stage only", "plain embedding")
-LATER = (*EMBEDDINGS, "fine-tuning", "attention", "transformer")
+LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [PAPER, *SEEDS, "2 epochs", *LATER],
-    "LIDC, 100 scans": [PAPER, *SEEDS, "no masks", *EMBEDDINGS],
+    "LIDC": [PAPER, *SEEDS, "2 epochs", "no centring", *LATER],
+    "LIDC, 100 scans": [PAPER, *SEEDS, "no masks", "no centring", *EMBEDDINGS, "no slice head"],
     "hard phantom (synthetic)": [
         PAPER,
         *SEEDS,
         "no crop",
+        "no centring",
         "no multi-instance loss",
         "with masks",
         "kernel augmentation",

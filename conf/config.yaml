@@ -61,6 +61,7 @@ aggregate:
   weight_decay: 0.05
   schedule: one_cycle
   standardise: true
+  slice_head: true
 
 finetune:
   epochs: 2

@@ -126,6 +126,7 @@ class SliceRecipe(Recipe):
 
 class AggregateRecipe(Recipe):
     standardise: bool
+    slice_head: bool = False
 
 
 class FinetuneRecipe(Recipe):
@@ -203,6 +204,8 @@ class Settings(Section):
             incidental["data"].add("crop")
         if not self.slice.centred:
             incidental["slice"] = {"centred"}
+        if not self.aggregate.slice_head:
+            incidental["aggregate"] = {"slice_head"}
         return _dotted(self.model_dump(mode="json", exclude=incidental))
 
 

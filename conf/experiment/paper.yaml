@@ -40,3 +40,4 @@ aggregate:
   weight_decay: 0
   schedule: constant
   standardise: false
+  slice_head: false

@@ -16,13 +16,14 @@ from lightning_modules.aggregator_module import AggregatorModule
 from lightning_modules.base import parameter_count
 from lightning_modules.pipeline.context import Context, build
 from lightning_modules.pipeline.embedding import Embedded, embed, embed_shelved
-from lightning_modules.pipeline.slice_stage import example_slices
+from lightning_modules.pipeline.slice_stage import example_slices, learned_this_task
 from lightning_modules.volume_classifier import VolumeClassifier
 from slicestack.cohort.encoders import Provenance
 from slicestack.cohort.folds import Exposed
+from slicestack.cohort.tasks import Task
 from slicestack.errors import require
 from slicestack.files import atomic, digest, file_digest
-from slicestack.networks.aggregators import Aggregator, Committee, Vote
+from slicestack.networks.aggregators import Aggregator, Committee, StrongestSlice, Vote
 from slicestack.networks.embedder import Embedder
 from slicestack.networks.two_stage import TwoStage
 from slicestack.terminal import say
@@ -49,12 +50,17 @@ def aggregate(context: Context, encoder: Path) -> Trained:
     parameters = {"encoder": provenance.parameters}
     head: Aggregator
     if settings.stage.name == "slice" or isinstance(heads[0], Vote):
+        _require_same_classes(context.fold.task, encoder, provenance)
         head = Vote(features=sum(embedded.widths), **sizes)
-        parameters["slice head"] = _adopt_slice_head(context, head, encoder, provenance)
+        parameters["slice head"] = _adopt_slice_head(head, encoder)
     else:
-        head = Committee(heads, embedded.widths) if len(heads) > 1 else heads[0]
+        guest = None
+        if settings.aggregate.slice_head and learned_this_task(encoder, settings, context.fold):
+            guest = StrongestSlice(features=sum(embedded.widths), **sizes)
+            parameters["slice head"] = _adopt_slice_head(guest, encoder)
+        head = Committee(heads, embedded.widths, guest) if guest or len(heads) > 1 else heads[0]
         _fit_aggregator(context, head, embedded)
-        parameters["aggregator"] = parameter_count(head)
+        parameters["aggregator"] = sum(map(parameter_count, heads))
     return Trained(
         head=head,
         embedded=embedded,
@@ -101,14 +107,16 @@ def volume(context: Context) -> Trained:
     )
 
 
-def _adopt_slice_head(context: Context, vote: Vote, encoder: Path, provenance: Provenance) -> int:
-    """Stage 1's head reads the first features of an embedding. Returns its parameter count."""
-    task = context.fold.task
+def _require_same_classes(task: Task, encoder: Path, provenance: Provenance) -> None:
     require(
         digest(provenance.groups) == digest([*task.groups.items()]),
         f"aggregator=vote uses the slice classifier of {encoder}, which has other classes. "
         f"Run stage=slice with task={task.name}.",
     )
+
+
+def _adopt_slice_head(vote: Vote, encoder: Path) -> int:
+    """Stage 1's head reads the first features of an embedding. Returns its parameter count."""
     stored = load_file(encoder / SLICE_HEAD)
     weight, bias = stored["slice_head.weight"], stored["slice_head.bias"]
     vote.slice_head.weight.data[:, : weight.shape[1]] = weight

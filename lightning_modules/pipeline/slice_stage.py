@@ -69,6 +69,11 @@ def trained_encoder(context: Context) -> Path:
     return folder
 
 
+def learned_this_task(encoder: Path, settings: Settings, fold: Fold) -> bool:
+    """Equal class names are not enough: in another table, 0 and 1 may mean something else."""
+    return encoder.resolve().parent.name == _shelf(settings, fold, fold.task).folder.name
+
+
 def example_slices(context: Context) -> Array:
     """Two training slices, to trace and check an ONNX graph with."""
     slices = context.store.slices(context.fold.cases("train")[0].facts)

@@ -52,11 +52,15 @@ class Committee(Aggregator):
     """The mean logits of aggregators that each see their own stretch of the features.
 
     Each learns alone. One loss would follow the tuned features, which fit the training scans best.
+    A `guest` has an equal say and sees every feature, but has learned already and learns no more.
     """
 
-    def __init__(self, members: Sequence[Aggregator], widths: Sequence[int]) -> None:
+    def __init__(
+        self, members: Sequence[Aggregator], widths: Sequence[int], guest: Aggregator | None = None
+    ) -> None:
         super().__init__(0)
         self.members: Any = nn.ModuleList(members)
+        self.guest = guest and guest.requires_grad_(False)
         self.stretches = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
 
     def standardise(self, training: Callable[[], Iterable[Tensor]]) -> None:
@@ -68,7 +72,8 @@ class Committee(Aggregator):
         return [member(stacks[..., own]) for member, own in shares]
 
     def forward(self, stacks: Tensor) -> Tensor:
-        return torch.stack(self.opinions(stacks)).mean(dim=0)
+        guests = [self.guest(stacks)] if self.guest else []
+        return torch.stack(self.opinions(stacks) + guests).mean(dim=0)
 
 
 def _output(features: int, classes: int) -> nn.Linear:
@@ -89,6 +94,14 @@ class Vote(Aggregator):
     def classify(self, stacks: Tensor) -> Tensor:
         logits: Tensor = self.slice_head(stacks)
         return (logits.softmax(dim=-1).mean(dim=1) + 1e-12).log()
+
+
+class StrongestSlice(Vote):
+    """The slice classifier's most evidence, on any slice, for each class against the first."""
+
+    def classify(self, stacks: Tensor) -> Tensor:
+        logits: Tensor = self.slice_head(stacks)
+        return (logits - logits[..., :1]).amax(dim=1)
 
 
 class Moments(Aggregator):

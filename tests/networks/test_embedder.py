@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicestack.inference.runtime import load_encoder
-from slicestack.networks.aggregators import Committee, Moments
+from slicestack.networks.aggregators import Committee, Moments, StrongestSlice
 from slicestack.networks.embedder import STARTING_WEIGHTS, Embedder
 from slicestack.networks.encoder import Encoder
-from slicestack.networks.export import save_weights
+from slicestack.networks.export import export, save_weights
 from slicestack.scans.prepare import alternated
 
 SLICES = np.random.default_rng(0).integers(0, 256, (3, 64, 64), np.uint8)
@@ -59,6 +59,20 @@ def test_each_of_a_committee_sees_and_scales_only_its_own_features():
     assert torch.allclose(committee(stacks), sum(before) / 2)
     assert not torch.allclose(before[1], after[1])
     assert torch.equal(before[0], committee.opinions(stacks * torch.tensor([1, 1, 0, 0, 0]))[0])
+
+
+def test_a_guest_has_an_equal_say_learns_nothing_and_exports(tmp_path):
+    member, guest = (kind(features=1, depth=4, classes=2) for kind in (Moments, StrongestSlice))
+    guest.slice_head.weight.data[1] = 1
+    committee = Committee([member], [1], guest).eval()
+    stacks = torch.tensor([[3.0, 3, 3, 3], [0, 0, 8, 0], [-9, -4, -9, -9]])[..., None]
+    committee.standardise(lambda: [stacks])
+    evidence = committee(stacks).diff()[:, 0]  # The member starts undecided.
+    assert evidence.tolist() == pytest.approx([3 / 2, 8 / 2, -4 / 2])
+    evidence.sum().backward()
+    assert guest.slice_head.weight.grad is None
+    assert len(committee.opinions(stacks)) == 1
+    export(committee, stacks, tmp_path / "head")  # Raises if the graph disagrees.
 
 
 @given(st.integers(1, 6))

@@ -36,10 +36,23 @@ def test_a_model_with_a_frozen_copy_repeats_its_run(lab, pretrained, choice, mon
 
 def test_each_embedding_setting_changes_stage_2_and_reuses_the_encoder(lab, pretrained):
     choices = ["embedding=rich", "embedding=plain", "embedding.stages=1"]
-    choices += ["embedding.frozen=false", "embedding.mirror=false"]
+    choices += ["embedding.frozen=false", "embedding.mirror=false", "aggregate.slice_head=false"]
     runs = [lab.train(pretrained, choice) for choice in choices]
     assert len({(run / "predictions.csv").read_text() for run in runs}) == len(choices)
     assert len({json.loads((run / "fold.json").read_text())["encoder"] for run in runs}) == 1
+
+
+def test_the_slice_head_has_no_say_where_its_labels_may_mean_something_else(lab):
+    def has_say(run):
+        return "guest.slice_head.weight" in load_file(run / "model/member-0/head.safetensors")
+
+    rows = [row | {"split": ("train", "val", "test")[n // 2 % 3]} for n, row in enumerate(lab.rows)]
+    other = {"ill": "healthy", "healthy": "ill"}
+    own, swapped = map(lab.table, (rows, [row | {"label": other[row["label"]]} for row in rows]))
+    first = lab.train(f"data.labels={own}")
+    assert has_say(first)
+    assert has_say(lab.train(f"data.labels={own}", f"encoder.checkpoint={first}"))
+    assert not has_say(lab.train(f"data.labels={swapped}", f"encoder.checkpoint={first}"))
 
 
 def test_an_encoder_that_learned_without_flips_is_given_no_mirrored_slice(lab, finished_run):

@@ -10,6 +10,7 @@ from support import chances_of, read_rows
 from slicestack import Predictor
 from slicestack.evaluation.runs import FoldRecord
 
+BEFORE_3 = ("slice.centred=false", "aggregate.slice_head=false")
 # The settings that give each format's recipe, and the fields that it did not have.
 FORMATS = {
     1: (["embedding=plain", "data.crop=false"], {"embedding", "mirror", "flipped", "crop"}),
@@ -18,7 +19,7 @@ FORMATS = {
 
 
 def store_as(version, lab, run):
-    missing = FORMATS[version][1] | {"centred"}
+    missing = FORMATS[version][1] | {"centred", "slice_head"}
 
     def older(text):
         return json.loads(
@@ -40,7 +41,7 @@ def version(request):
 
 @pytest.fixture
 def old_run(lab, version):
-    return store_as(version, lab, lab.train(*FORMATS[version][0], "slice.centred=false"))
+    return store_as(version, lab, lab.train(*FORMATS[version][0], *BEFORE_3))
 
 
 def test_an_old_model_predicts_as_it_did(lab, old_run):
@@ -56,7 +57,7 @@ def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, v
     lab.train(into=old_run)
     assert np.array_equal(chances_of(old_run / "predictions.csv"), expected)
     assert Predictor.load(lab.train("stage=aggregate")).manifest.members[0].mirror == (version > 1)
-    named = lab.train(f"encoder.checkpoint={old_run}", *FORMATS[version][0][:1])
+    named = lab.train(f"encoder.checkpoint={old_run}", *FORMATS[version][0][:1], *BEFORE_3)
     assert np.array_equal(chances_of(named / "predictions.csv"), expected)
     with pytest.raises(SystemExit):
         lab.train("slice.centred=true", into=old_run)
@@ -64,7 +65,7 @@ def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, v
 
 
 def test_an_old_encoder_is_told_from_others_by_its_recipe(lab):
-    runs = {lr: lab.train("slice.centred=false", f"slice.lr={lr}") for lr in (0.001, 0.002)}
+    runs = {lr: lab.train(*BEFORE_3, f"slice.lr={lr}") for lr in (0.001, 0.002)}
     for lr, run in runs.items():
         store_as(2, lab, run)
         again = lab.train("stage=aggregate", f"slice.lr={lr}")
@@ -72,7 +73,7 @@ def test_an_old_encoder_is_told_from_others_by_its_recipe(lab):
 
 
 def test_an_old_job_of_a_sweep_is_met_again(lab, capsys):
-    sweep = lab.train("-m", "slice.centred=false")
+    sweep = lab.train("-m", *BEFORE_3)
     (run,) = [record.parent for record in sweep.glob("*/run.json")]
     store_as(2, lab, run)
     lab.train("-m", into=sweep)
