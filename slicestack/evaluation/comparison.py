@@ -99,8 +99,8 @@ class Block:
         return f"{self.task}, split {self.split[:8]}, {scans} test scans{synthetic}"
 
     def reference(self, against: str = "") -> Method:
-        """The first method whose name contains `against`, else the best on validation."""
-        return next((method for method in self.methods if against in method.name), self.methods[0])
+        """The method named `against`, else the first whose name has it, else the best."""
+        return min(self.methods, key=lambda m: (m.name != against, against not in m.name))
 
 
 def find_runs(paths: Sequence[Path]) -> list[Run]:
@@ -146,4 +146,16 @@ def _methods(runs: Sequence[Run]) -> list[Method]:
         name = " ".join([same[0].record.method, *(o for o in same[0].overrides if o not in shared)])
         one_a_seed = {run.record.settings["seed"]: run for run in same}
         methods.append(Method(name, list(one_a_seed.values())))
-    return sorted(methods, key=lambda method: (-method.validation, method.name))
+    twins = grouped(methods, lambda method: method.name)
+    named = [_told_apart(method, twins[method.name]) for method in methods]
+    return sorted(named, key=lambda method: (-method.validation, method.name))
+
+
+def _told_apart(method: Method, twins: Sequence[Method]) -> Method:
+    """One command gives different methods when the defaults differ. Name those settings too."""
+    own = [
+        f"{key}={value}"
+        for key, value in method.runs[0].record.settings.items()
+        if key != "seed" and any(twin.runs[0].record.settings.get(key) != value for twin in twins)
+    ]
+    return Method(" ".join([method.name, *own]), method.runs)

@@ -8,7 +8,7 @@ from slicestack.evaluation.runs import FoldRecord, RunRecord
 from slicestack.files import write_json
 
 
-def write_run(folder, method, seed, val_auroc, mistakes, split="one"):
+def write_run(folder, method, seed, val_auroc, mistakes, split="one", **more):
     """Twenty test scans, of which `mistakes` positives score below every negative."""
     chances = [0.4] * 10 + [0.1] * mistakes + [0.9] * (10 - mistakes)
     rows = [
@@ -19,7 +19,7 @@ def write_run(folder, method, seed, val_auroc, mistakes, split="one"):
     predictions.write(run / "predictions.csv")
     scores = {"val": {"auroc": val_auroc}, "test": summarise(predictions)}
     write_json(run / "metrics.json", {"task": "t", "synthetic": False, **scores})
-    settings = {"seed": seed, "split.folds": 1, "aggregator.name": method}
+    settings = {"seed": seed, "split.folds": 1, "aggregator.name": method, **more}
     RunRecord(method=method, settings=settings, overrides=[], data=split, split=split).write(run)
     histories = {"slice": [{"seconds": 2}, {"seconds": 3}]}
     FoldRecord(
@@ -43,3 +43,12 @@ def test_ranking_is_by_validation_and_pairs_stay_within_a_split(tmp_path, capsys
     assert float(elsewhere["auroc_difference"]) == 0
     assert "| lucky | 1 | 0.700 | 0.900 (" in (tmp_path / "out/comparison.md").read_text()
     assert (tmp_path / "out/comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_one_command_under_different_defaults_gets_different_names(tmp_path):
+    write_run(tmp_path / "old", "same", 0, 0.7, mistakes=2)
+    write_run(tmp_path / "new", "same", 1, 0.9, mistakes=1, added=True)
+    main(["compare", str(tmp_path), "--against", "same", "--output", str(tmp_path / "out")])
+    rows = read_rows(tmp_path / "out/comparison.csv")
+    gains = {row["method"]: float(row["auroc_difference"]) for row in rows}
+    assert gains == pytest.approx({"same added=True": 0.1, "same": 0})
