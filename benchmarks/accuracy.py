@@ -23,9 +23,16 @@ from slicestack.evaluation.comparison_views import estimate_text
 from slicestack.parallel import cores
 from slicestack.spreadsheet import write_csv
 
-PAPER, DEFAULT, MEAN = "paper's recipe", "default", "default, mean of 3 seeds"
+PAPER, DEFAULT = "paper's recipe", "default"
+SEEDS = {
+    PAPER: (PAPER, "paper's, seed 1", "paper's, seed 2"),
+    DEFAULT: (DEFAULT, "seed 1", "seed 2"),
+}
 RECIPES = {
-    PAPER: "experiment=paper encoder=resnet18 slice.epochs=12",
+    **{
+        name: f"experiment=paper encoder=resnet18 slice.epochs=12 seed={seed}"
+        for seed, name in enumerate(SEEDS[PAPER])
+    },
     DEFAULT: "",
     "seed 1": "seed=1",
     "seed 2": "seed=2",
@@ -47,16 +54,16 @@ RECIPES = {
     "transformer": "aggregator=transformer",
     "clinical columns": "data.clinical=[noise]",
 }
-SEEDS = (DEFAULT, "seed 1", "seed 2")
+BOTH = (*SEEDS[PAPER], *SEEDS[DEFAULT])
 # These reuse the default's encoder.
 EMBEDDINGS = ("no frozen copy", "no mirroring", "last stage only", "plain embedding")
 LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [PAPER, *SEEDS, "2 epochs", "no centring", *LATER],
-    "LIDC, 100 scans": [PAPER, *SEEDS, "no masks", "no centring", *EMBEDDINGS, "no slice head"],
+    "LIDC": [*BOTH, "2 epochs", "no centring", *LATER],
+    "LIDC, 100 scans": [*BOTH, "no masks", "no centring", *EMBEDDINGS, "no slice head"],
     "hard phantom (synthetic)": [
         PAPER,
-        *SEEDS,
+        *SEEDS[DEFAULT],
         "no crop",
         "no centring",
         "no multi-instance loss",
@@ -68,7 +75,7 @@ STUDIES = {
     "LIDC, shuffled labels": [
         name
         for name in RECIPES
-        if name not in ("with masks", "2 epochs", "no crop", *SEEDS[1:], *EMBEDDINGS[:3])
+        if name not in ("with masks", "2 epochs", "no crop", *EMBEDDINGS[:3]) and "seed" not in name
     ],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.
@@ -121,15 +128,18 @@ def table(folder: Path) -> Iterator[list[str]]:
         methods = {}
         for name, run in runs.items():
             methods[name] = Method(name, [run])
-            if name == SEEDS[-1]:
-                methods[MEAN] = Method(MEAN, [runs[seed] for seed in SEEDS])
+            for recipe, seeds in SEEDS.items():
+                if name == seeds[-1]:
+                    mean = f"{recipe}, mean of 3 seeds"
+                    methods[mean] = Method(mean, [runs[seed] for seed in seeds])
+        paper = methods.get(f"{PAPER}, mean of 3 seeds", methods[PAPER])
         for name, method in methods.items():
             auroc = method.test("auroc")
             gains = [
                 ""
-                if name in (PAPER, base) or (name, base) == (MEAN, DEFAULT)
-                else estimate_text(auroc - methods[base].test("auroc"), "+")
-                for base in (PAPER, DEFAULT)
+                if name.startswith(("paper's", base.name))
+                else estimate_text(auroc - base.test("auroc"), "+")
+                for base in (paper, methods[DEFAULT])
             ]
             yield [study, name, estimate_text(auroc), *gains, f"{method.seconds:.0f}"]
 
