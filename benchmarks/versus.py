@@ -19,7 +19,7 @@ from slicestack.parallel import ahead, cores
 from slicestack.scans.prepare import Preparation
 
 ON_GPU = torch.cuda.is_available()
-PRECISION = precision(Hardware.model_construct(accelerator="auto", precision="auto"))
+PRECISION = precision(Hardware.model_construct(accelerator="auto", precision="auto"), "slice")
 # The whole ResNet-18 and single slices, as the baselines have.
 LIKE_STOCK = ("experiment=paper", "encoder=resnet18", f"data.size={stock.SIZE}", "logger=csv")
 GFLOP_A_SLICE = 3.47  # One-channel ResNet-18 at 224 px, forward.

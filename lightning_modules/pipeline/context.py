@@ -93,7 +93,7 @@ class Context:
             checkpoint=self.folder / "checkpoints" / f"{stage}{on and '-'}{on}.ckpt",
             pause=_AGGREGATE_PAUSE if stage == "aggregate" else 0,
             accelerator=hardware.accelerator(trainer),
-            precision="32-true" if stage == "aggregate" else hardware.precision(trainer),
+            precision=hardware.precision(trainer, stage),
         )
         self.histories[stage] = history.rows
         name = curve_name(stage, self.fold.number, self.settings.split.folds)

@@ -30,8 +30,11 @@ def devices(hardware: Hardware) -> int:
     return wanted
 
 
-def precision(hardware: Hardware) -> Precision:
+def precision(hardware: Hardware, stage: str) -> Precision:
     """Emulated half precision is slower than float32, so `auto` uses only the native kind."""
+    # On a CPU, torch 2.14 gives wrong bf16 weight gradients for a 3D convolution over two slices.
+    if stage == "aggregate" or (stage == "volume" and accelerator(hardware) == "cpu"):
+        return "32-true"
     if hardware.precision != "auto":
         return hardware.precision
     if accelerator(hardware) == "cuda":
