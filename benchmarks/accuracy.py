@@ -44,6 +44,7 @@ RECIPES = {
     "no centring": "slice.centred=false",
     "kernel augmentation": "augment.kernel=1",
     "contrastive pretraining": "contrastive.epochs=1",
+    "no histograms": "embedding.histograms=false",
     "no frozen copy": "embedding.frozen=false",
     "no mirroring": "embedding.mirror=false",
     "last stage only": "embedding.stages=1",
@@ -56,7 +57,13 @@ RECIPES = {
 }
 BOTH = (*SEEDS[PAPER], *SEEDS[DEFAULT])
 # These reuse the default's encoder.
-EMBEDDINGS = ("no frozen copy", "no mirroring", "last stage only", "plain embedding")
+EMBEDDINGS = (
+    "no histograms",
+    "no frozen copy",
+    "no mirroring",
+    "last stage only",
+    "plain embedding",
+)
 LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
     "LIDC": [*BOTH, "2 epochs", "no centring", *LATER],
@@ -75,7 +82,8 @@ STUDIES = {
     "LIDC, shuffled labels": [
         name
         for name in RECIPES
-        if name not in ("with masks", "2 epochs", "no crop", *EMBEDDINGS[:3]) and "seed" not in name
+        if name not in ("with masks", "2 epochs", "no crop", *EMBEDDINGS[1:4])
+        and "seed" not in name
     ],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.
@@ -146,7 +154,7 @@ def table(folder: Path) -> Iterator[list[str]]:
 
 def kernel_gaps(data: Path, folder: Path) -> Iterator[list[str]]:
     yield ["model of the hard phantom", "soft kernel", "sharp kernel", "gap", "gap in log-odds"]
-    for recipe in (DEFAULT, "kernel augmentation"):
+    for recipe in (DEFAULT, "kernel augmentation", "no histograms"):
         predictor = Predictor.load(run_folder(folder, "hard phantom (synthetic)", recipe))
         series = (data / "scans/chest_study" / kernel for kernel in ("soft", "sharp"))
         chances = np.array([predictor.predict(scan).probabilities["covid"] for scan in series])

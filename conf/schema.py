@@ -82,6 +82,7 @@ class Embedding(Section):
     stages: Count = 1
     frozen: bool = False
     mirror: bool = False
+    histograms: bool = False
 
     @property
     def plain(self) -> bool:
@@ -200,6 +201,8 @@ class Settings(Section):
         # Runs from before these settings record none of them, and had them off.
         if self.embedding.plain:
             incidental["embedding"] = True
+        elif not self.embedding.histograms:
+            incidental["embedding"] = {"histograms"}
         if not self.data.crop:
             incidental["data"].add("crop")
         if not self.slice.centred:

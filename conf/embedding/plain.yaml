@@ -2,3 +2,4 @@
 stages: 1
 frozen: false
 mirror: false
+histograms: false

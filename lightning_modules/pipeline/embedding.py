@@ -20,7 +20,7 @@ from slicestack.terminal import say
 class Embedded:
     encoder: Path  # The folder of the files that made the embeddings.
     identity: str
-    widths: list[int]  # Of the tuned network's part of an embedding, then the frozen one's.
+    widths: list[int]  # Of an embedding's parts, the tuned network's first.
     mirror: bool
     store: EmbeddingStore
 
@@ -34,11 +34,13 @@ def embed_shelved(context: Context, shelved: Path, provenance: Provenance) -> Em
         say(f"Note: {shelved} holds no pretrained weights, so there is no frozen copy.")
     if asked.plain:
         return embed(context, shelved, provenance.identity, [], mirror=False)
-    identity = digest(provenance.identity, asked.stages, frozen)
+    identity = digest(provenance.identity, asked.stages, frozen) + "-histograms" * asked.histograms
     folder = context.cache / "embeddings" / f"embedder-{identity}"
     with locked(folder):
         if not folder.exists():
-            embedder = Embedder.around(shelved, stages=asked.stages, frozen=frozen)
+            embedder = Embedder.around(
+                shelved, stages=asked.stages, frozen=frozen, histograms=asked.histograms
+            )
             with atomic(folder) as draft:
                 embedder.save(draft, example_slices(context))
                 write_json(draft / "widths.json", embedder.widths)

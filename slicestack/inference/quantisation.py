@@ -99,8 +99,11 @@ def _samples(training: Sequence[Case], store: SliceStore) -> Iterator[dict[str, 
 
 
 def _convert(source: Path, target: Path, samples: Iterator[dict[str, Array]]) -> None:
+    import onnx
     from onnxruntime import quantization
 
+    # Eight bits would round a lesion's small share of a slice to nothing.
+    exact = [node.name for node in onnx.load(source).graph.node if "/histograms/" in node.name]
     # Its advice is for graphs that are not yet folded, as ours are.
     logging.disable(logging.WARNING)
     try:
@@ -109,6 +112,7 @@ def _convert(source: Path, target: Path, samples: Iterator[dict[str, Array]]) ->
             target,
             SimpleNamespace(get_next=lambda: next(samples, None)),
             op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "MatMul"],
+            nodes_to_exclude=exact,
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
             reduce_range=True,  # Without VNNI, products of full 8-bit weights overflow.

@@ -12,6 +12,7 @@ from slicestack.files import read_json
 from slicestack.inference.runtime import in_batches
 from slicestack.networks.encoder import Encoder
 from slicestack.networks.export import full_precision, load_weights
+from slicestack.networks.histograms import Histograms
 from slicestack.networks.pretrained import is_resnet
 from slicestack.scans.scan import Array
 
@@ -28,12 +29,16 @@ class Embedder(Encoder):
     On few scans tuning forgets as much as it learns, and the two networks make different errors.
     A ResNet gives the features of its last `stages`, since early ones see texture. Its frozen copy
     gives those of every stage, and sees the slice at half the size, for a quarter of the work.
+    The slice's `histograms` come last.
     """
 
-    def __init__(self, *, stages: int = 1, frozen: bool = False, **encoder: Any) -> None:
+    def __init__(
+        self, *, stages: int = 1, frozen: bool = False, histograms: bool = False, **encoder: Any
+    ) -> None:
         super().__init__(**encoder)
         self.stages = stages
         self.frozen = deepcopy(self.backbone) if frozen else None
+        self.histograms = Histograms() if histograms else None
         with torch.no_grad():
             parts = self.eval().parts(torch.zeros(1, self.size, self.size))
         self.widths = [part.shape[1] for part in parts]
@@ -41,19 +46,22 @@ class Embedder(Encoder):
 
     @property
     def spec(self) -> dict[str, Any]:
-        return super().spec | {"stages": self.stages, "frozen": self.frozen is not None}
+        parts = {name: getattr(self, name) is not None for name in ("frozen", "histograms")}
+        return super().spec | {"stages": self.stages} | parts
 
     def forward(self, slices: Tensor) -> Tensor:
         return torch.cat(self.parts(slices), dim=1)
 
     def parts(self, slices: Tensor) -> list[Tensor]:
         images = self.normalised(slices)
-        tuned = self._pooled_stages(self.backbone, images, self.stages)
-        if self.frozen is None:
-            return [tuned]
-        if is_resnet(self.frozen) and self.size >= _SMALLEST_HALVED:
-            images = nn.functional.avg_pool2d(images, 2)
-        return [tuned, self._pooled_stages(self.frozen, images, _RESNET_STAGES)]
+        parts = [self._pooled_stages(self.backbone, images, self.stages)]
+        if self.frozen is not None:
+            if is_resnet(self.frozen) and self.size >= _SMALLEST_HALVED:
+                images = nn.functional.avg_pool2d(images, 2)
+            parts.append(self._pooled_stages(self.frozen, images, _RESNET_STAGES))
+        if self.histograms is not None:
+            parts += self.histograms(slices)
+        return parts
 
     def _pooled_stages(self, backbone: Any, images: Tensor, stages: int) -> Tensor:
         """The last stage comes first, so that the slice head finds its features where it did."""
@@ -75,9 +83,10 @@ class Embedder(Encoder):
             return in_batches(run, slices, _PIXELS_AT_ONCE)
 
     @classmethod
-    def around(cls, shelved: Path, *, stages: int, frozen: bool) -> Self:
+    def around(cls, shelved: Path, *, stages: int, frozen: bool, histograms: bool) -> Self:
         """Build one from stage 1's encoder."""
-        embedder = cls(**read_json(shelved / "encoder.json"), stages=stages, frozen=frozen)
+        spec = read_json(shelved / "encoder.json")
+        embedder = cls(**spec, stages=stages, frozen=frozen, histograms=histograms)
         tuned = nn.ModuleDict({"backbone": embedder.backbone})
         load_weights(tuned, shelved / "encoder.safetensors")
         if embedder.frozen is not None:

@@ -32,7 +32,7 @@ def test_tuned_features_come_first_and_frozen_ones_owe_nothing_to_tuning(name, w
     frozen = []
     for seed in (1, 2):
         own = shelve(tmp_path / str(seed), name, seed)
-        embedder = Embedder.around(tmp_path / str(seed), stages=2, frozen=True)
+        embedder = Embedder.around(tmp_path / str(seed), stages=2, frozen=True, histograms=False)
         embeddings = embedder.encode(SLICES)
         assert embedder.widths == widths
         assert np.allclose(embeddings[:, : own.shape[1]], own, atol=1e-5)

@@ -37,6 +37,7 @@ def test_a_model_with_a_frozen_copy_repeats_its_run(lab, pretrained, choice, mon
 def test_each_embedding_setting_changes_stage_2_and_reuses_the_encoder(lab, pretrained):
     choices = ["embedding=rich", "embedding=plain", "embedding.stages=1"]
     choices += ["embedding.frozen=false", "embedding.mirror=false", "aggregate.slice_head=false"]
+    choices += ["embedding.histograms=false"]
     runs = [lab.train(pretrained, choice) for choice in choices]
     assert len({(run / "predictions.csv").read_text() for run in runs}) == len(choices)
     assert len({json.loads((run / "fold.json").read_text())["encoder"] for run in runs}) == 1

@@ -1,4 +1,4 @@
-"""What format versions 1 and 2 stored still opens."""
+"""What format versions 1 to 3 stored still opens."""
 
 import json
 
@@ -10,16 +10,22 @@ from support import chances_of, read_rows
 from slicestack import Predictor
 from slicestack.evaluation.runs import FoldRecord
 
-BEFORE_3 = ("slice.centred=false", "aggregate.slice_head=false")
+BEFORE_4 = ("embedding.histograms=false",)
+BEFORE_3 = (*BEFORE_4, "slice.centred=false", "aggregate.slice_head=false")
+NEW_IN_3 = {"centred", "slice_head"}
 # The settings that give each format's recipe, and the fields that it did not have.
 FORMATS = {
-    1: (["embedding=plain", "data.crop=false"], {"embedding", "mirror", "flipped", "crop"}),
-    2: ([], set()),
+    1: (
+        ("data.crop=false", "embedding=plain", *BEFORE_3),
+        {"embedding", "mirror", "flipped", "crop", *NEW_IN_3},
+    ),
+    2: (BEFORE_3, NEW_IN_3),
+    3: (BEFORE_4, set()),
 }
 
 
 def store_as(version, lab, run):
-    missing = FORMATS[version][1] | {"centred", "slice_head"}
+    missing = FORMATS[version][1] | {"histograms"}
 
     def older(text):
         return json.loads(
@@ -41,7 +47,7 @@ def version(request):
 
 @pytest.fixture
 def old_run(lab, version):
-    return store_as(version, lab, lab.train(*FORMATS[version][0], *BEFORE_3))
+    return store_as(version, lab, lab.train(*FORMATS[version][0]))
 
 
 def test_an_old_model_predicts_as_it_did(lab, old_run):
@@ -57,11 +63,13 @@ def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, v
     lab.train(into=old_run)
     assert np.array_equal(chances_of(old_run / "predictions.csv"), expected)
     assert Predictor.load(lab.train("stage=aggregate")).manifest.members[0].mirror == (version > 1)
-    named = lab.train(f"encoder.checkpoint={old_run}", *FORMATS[version][0][:1], *BEFORE_3)
+    asked = (word for word in FORMATS[version][0] if word != "data.crop=false")  # Inherited.
+    named = lab.train(f"encoder.checkpoint={old_run}", *asked)
     assert np.array_equal(chances_of(named / "predictions.csv"), expected)
+    newer = "slice.centred" if version < 3 else "embedding.histograms"
     with pytest.raises(SystemExit):
-        lab.train("slice.centred=true", into=old_run)
-    assert "slice.centred was unset, and is True" in capsys.readouterr().err
+        lab.train(f"{newer}=true", into=old_run)
+    assert f"{newer} was unset, and is True" in capsys.readouterr().err
 
 
 def test_an_old_encoder_is_told_from_others_by_its_recipe(lab):
@@ -72,10 +80,10 @@ def test_an_old_encoder_is_told_from_others_by_its_recipe(lab):
         assert FoldRecord.read(again).encoder == FoldRecord.read(run).encoder
 
 
-def test_an_old_job_of_a_sweep_is_met_again(lab, capsys):
-    sweep = lab.train("-m", *BEFORE_3)
+def test_an_old_job_of_a_sweep_is_met_again(lab, version, capsys):
+    sweep = lab.train("-m", *FORMATS[version][0])
     (run,) = [record.parent for record in sweep.glob("*/run.json")]
-    store_as(2, lab, run)
+    store_as(version, lab, run)
     lab.train("-m", into=sweep)
     assert "This run has already finished" in capsys.readouterr().err
     assert list(sweep.glob("*/run.json")) == [run / "run.json"]
