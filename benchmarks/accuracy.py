@@ -42,6 +42,7 @@ RECIPES = {
     "with masks": "slice.masks=true",
     "no crop": "data.crop=false",
     "no centring": "slice.centred=false",
+    "no averaging": "slice.averaged=false",
     "kernel augmentation": "augment.kernel=1",
     "contrastive pretraining": "contrastive.epochs=1",
     "no histograms": "embedding.histograms=false",
@@ -66,13 +67,21 @@ EMBEDDINGS = (
 )
 LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [*BOTH, "2 epochs", "no centring", *LATER],
-    "LIDC, 100 scans": [*BOTH, "no masks", "no centring", *EMBEDDINGS, "no slice head"],
+    "LIDC": [*BOTH, "2 epochs", "no centring", "no averaging", *LATER],
+    "LIDC, 100 scans": [
+        *BOTH,
+        "no masks",
+        "no centring",
+        "no averaging",
+        *EMBEDDINGS,
+        "no slice head",
+    ],
     "hard phantom (synthetic)": [
         PAPER,
         *SEEDS[DEFAULT],
         "no crop",
         "no centring",
+        "no averaging",
         "no multi-instance loss",
         "with masks",
         "kernel augmentation",

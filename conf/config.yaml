@@ -53,6 +53,7 @@ slice:
   multi_instance: true
   masks: true
   centred: true
+  averaged: true
 
 aggregate:
   epochs: 15

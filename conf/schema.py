@@ -123,6 +123,7 @@ class SliceRecipe(Recipe):
     multi_instance: bool
     masks: bool
     centred: bool = False
+    averaged: bool = False
 
 
 class AggregateRecipe(Recipe):
@@ -205,8 +206,9 @@ class Settings(Section):
             incidental["embedding"] = {"histograms"}
         if not self.data.crop:
             incidental["data"].add("crop")
-        if not self.slice.centred:
-            incidental["slice"] = {"centred"}
+        incidental["slice"] = {
+            key for key in ("centred", "averaged") if not getattr(self.slice, key)
+        }
         if not self.aggregate.slice_head:
             incidental["aggregate"] = {"slice_head"}
         return _dotted(self.model_dump(mode="json", exclude=incidental))

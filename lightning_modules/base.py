@@ -26,6 +26,7 @@ class Schedule:
     lr: float
     weight_decay: float
     one_cycle: bool
+    averaged: bool = False  # Whether a moving average of the weights is validated and kept.
     seed: int
 
     def factor(self, step: int) -> float:
@@ -38,7 +39,7 @@ class Schedule:
 
     def settled(self, epoch: int) -> bool:
         """Whether an epoch may be the best. While the rate is high, a good score is mostly luck."""
-        return not self.one_cycle or 3 * epoch > 2 * self.epochs
+        return not self.one_cycle or epoch / self.epochs > (1 / 4 if self.averaged else 2 / 3)
 
 
 class Learner(pl.LightningModule):

@@ -32,6 +32,7 @@ slice:
   multi_instance: false
   masks: false
   centred: false
+  averaged: false
 
 aggregate:
   epochs: 100

@@ -69,6 +69,7 @@ class Context:
             lr=recipe.lr,
             weight_decay=recipe.weight_decay,
             one_cycle=recipe.schedule == "one_cycle",
+            averaged=stage == "slice" and self.settings.slice.averaged,
             seed=self.settings.seed,
         )
 

@@ -11,6 +11,7 @@ import torch
 from lightning_fabric.plugins.environments.cluster_environment import ClusterEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
+from callbacks.averaging import Averaging
 from callbacks.checkpoint import AtomicCheckpointIO, LastCheckpoint
 from callbacks.history import History
 from datamodules.base import FoldDataModule
@@ -39,7 +40,9 @@ class Fitting:
         ):
             logging.getLogger(chatty).setLevel(logging.ERROR)
         torch.backends.cudnn.deterministic = True
-        ranks = place.world_size()
+        ranks, schedule = place.world_size(), self.module.schedule
+        averaging = [Averaging(schedule.epochs * schedule.steps)] if schedule.averaged else []
+        last = LastCheckpoint(self.checkpoint, self.pause)
         with warnings.catch_warnings():
             # Advice on workers, loggers and modes, which does not apply to how we use Lightning.
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
@@ -53,8 +56,8 @@ class Fitting:
                 strategy=DDPStrategy(static_graph=True) if ranks > 1 else "auto",
                 precision=self.precision,
                 plugins=[place, AtomicCheckpointIO()],
-                callbacks=[self.history, *extras, LastCheckpoint(self.checkpoint, self.pause)],
-                max_epochs=self.module.schedule.epochs,
+                callbacks=[self.history, *averaging, *extras, last],
+                max_epochs=schedule.epochs,
                 limit_val_batches=None if isinstance(self.module, Classifier) else 0,
                 reload_dataloaders_every_n_epochs=1,
                 use_distributed_sampler=False,

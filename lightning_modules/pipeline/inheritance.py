@@ -15,7 +15,7 @@ from slicestack.terminal import say
 
 # The settings that each release added, newest first, with what they were in older runs.
 _ADDED: tuple[dict[str, object], ...] = (
-    {"embedding.histograms": False},
+    {"embedding.histograms": False, "slice.averaged": False},
     {"slice.centred": False, "aggregate.slice_head": False},
     {"data.crop": False, "embedding": Embedding()},
 )

@@ -49,7 +49,8 @@ def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
     if settings.encoder.checkpoint:
         return _checked(named_encoder(as_path(settings.encoder.checkpoint)), settings, fold)
     usual = make_task(settings.data.default_task, (case.entry.label for case in fold.cohort))
-    recipes = [_recipe(settings), _recipe(settings.updated("slice.centred", False))]
+    unaveraged = settings.updated("slice.averaged", False)  # As older releases trained them.
+    recipes = [*map(_recipe, (settings, unaveraged, unaveraged.updated("slice.centred", False)))]
     for task in (fold.task, usual):
         if found := _shelf(settings, fold, task).find(recipes, settings.seed):
             return _checked(found, settings, fold)

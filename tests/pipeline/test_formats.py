@@ -10,7 +10,7 @@ from support import chances_of, read_rows
 from slicestack import Predictor
 from slicestack.evaluation.runs import FoldRecord
 
-BEFORE_4 = ("embedding.histograms=false",)
+BEFORE_4 = ("embedding.histograms=false", "slice.averaged=false")
 BEFORE_3 = (*BEFORE_4, "slice.centred=false", "aggregate.slice_head=false")
 NEW_IN_3 = {"centred", "slice_head"}
 # The settings that give each format's recipe, and the fields that it did not have.
@@ -25,7 +25,7 @@ FORMATS = {
 
 
 def store_as(version, lab, run):
-    missing = FORMATS[version][1] | {"histograms"}
+    missing = FORMATS[version][1] | {"histograms", "averaged"}
 
     def older(text):
         return json.loads(
