@@ -22,6 +22,7 @@ ON_GPU = torch.cuda.is_available()
 PRECISION = precision(Hardware.model_construct(accelerator="auto", precision="auto"), "slice")
 # The whole ResNet-18 and single slices, as the baselines have.
 LIKE_STOCK = ("experiment=paper", "encoder=resnet18", f"data.size={stock.SIZE}", "logger=csv")
+GPU_OPTIONS = ("", "trainer.store_on_device=true", "trainer.compile=true")
 GFLOP_A_SLICE = 3.47  # One-channel ResNet-18 at 224 px, forward.
 
 
@@ -49,26 +50,30 @@ def reading(bench: Bench) -> Rows:
 
 
 def training(bench: Bench) -> Rows:
-    steps, epochs = (200, 20) if ON_GPU else (12, 2)  # Both sides warm up first.
+    """Both sides warm up first. A GPU gets long epochs, from a depth that repeats the slices."""
+    depth, epochs = (2048, 4) if ON_GPU else (stock.DEPTH, 2)
     scans = stock.cached(bench.scans[:4], cores())
-    tricks = ["trainer.compile=true", "trainer.store_on_device=true"]
     for batch in (16, 256) if ON_GPU else (16,):
-        plain = stock.slices_a_second(scans, batch, steps, "32-true", 0)
-        tuned = stock.slices_a_second(scans, batch, steps, PRECISION, cores() - 1 or 1)
-        for extra in ([], tricks) if ON_GPU else ([],):
-            run = bench.scratch / f"slice{batch}-{len(extra)}"
-            recipe = ("stage=slice", f"slice.epochs={epochs}", f"slice.batch_size={batch}")
-            cost = timed(*TRAIN, *bench.cohort, *LIKE_STOCK, *recipe, *extra, f"run_dir={run}")
-            history = FoldRecord.read(run).histories["slice"]
-            ours = 4 * stock.DEPTH / min(row["seconds"] - row["val_seconds"] for row in history)
-            name = " ".join([f"stage 1, {stock.DEVICE}, batch {batch}", *extra])
-            yield versus(f"{name}, against stock", plain, ours, "slices/s")
-            yield versus(f"{name}, against tuned stock", tuned, ours, "slices/s")
-            yield versus(
-                f"{name}, against the bare step", _bare_step(batch, steps), ours, "slices/s"
+        few, many = (3072 // batch, min(600, 150 * 256 // batch)) if ON_GPU else (12, 12)
+        baselines = {
+            "stock": stock.slices_a_second(scans, batch, few, "32-true", 0),
+            "tuned stock": stock.slices_a_second(scans, batch, many, PRECISION, cores() - 1 or 1),
+            "the bare step": _bare_step(batch, many),
+        }
+        for extra in GPU_OPTIONS if ON_GPU else ("",):
+            run = Path(tempfile.mkdtemp(dir=bench.scratch))
+            recipe = (
+                f"stage=slice data.depth={depth} slice.epochs={epochs} slice.batch_size={batch}"
             )
+            words = (*bench.cohort, *LIKE_STOCK, *recipe.split(), *extra.split())
+            cost = timed(*TRAIN, *words, f"run_dir={run}")
+            history = FoldRecord.read(run).histories["slice"]
+            ours = 4 * depth / min(row["seconds"] - row["val_seconds"] for row in history)
+            name = f"stage 1, {stock.DEVICE}, batch {batch} {extra}".strip()
+            for baseline, theirs in baselines.items():
+                yield versus(f"{name}, against {baseline}", theirs, ours, "slices/s")
             yield alone(f"{name}: arithmetic", f"{3 * GFLOP_A_SLICE * ours:.0f} GFLOP/s")
-            yield alone(f"{name}: peak memory", f"{cost.megabytes:.0f} MB")
+            yield alone(f"{name}: whole process", cost)
 
 
 def aggregating(bench: Bench) -> Rows:
