@@ -58,13 +58,8 @@ RECIPES = {
 }
 BOTH = (*SEEDS[PAPER], *SEEDS[DEFAULT])
 # These reuse the default's encoder.
-EMBEDDINGS = (
-    "no histograms",
-    "no frozen copy",
-    "no mirroring",
-    "last stage only",
-    "plain embedding",
-)
+ENCODER_PARTS = ("no frozen copy", "no mirroring", "last stage only")
+EMBEDDINGS = ("no histograms", *ENCODER_PARTS, "plain embedding")
 LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
     "LIDC": [*BOTH, "2 epochs", "no centring", "no averaging", *LATER],
@@ -91,8 +86,7 @@ STUDIES = {
     "LIDC, shuffled labels": [
         name
         for name in RECIPES
-        if name not in ("with masks", "2 epochs", "no crop", *EMBEDDINGS[1:4])
-        and "seed" not in name
+        if name not in ("with masks", "2 epochs", "no crop", *ENCODER_PARTS) and "seed" not in name
     ],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.

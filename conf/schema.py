@@ -1,6 +1,7 @@
 """The typed form of the config. Unknown keys and bad values stop a run before any work."""
 
 import difflib
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -156,6 +157,14 @@ class Logger(Section):
     log_scans: bool = False
 
 
+# The settings that each release added, newest first, with what they were in older runs.
+ADDED: tuple[dict[str, object], ...] = (
+    {"embedding.histograms": False, "slice.averaged": False},
+    {"slice.centred": False, "aggregate.slice_head": False},
+    {"data.crop": False, "embedding": Embedding()},
+)
+
+
 class Settings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     work_dir: str
@@ -199,19 +208,15 @@ class Settings(Section):
             "data": {"root", "labels"},
             "split": {"fold"},
         }
-        # Runs from before these settings record none of them, and had them off.
-        if self.embedding.plain:
-            incidental["embedding"] = True
-        elif not self.embedding.histograms:
-            incidental["embedding"] = {"histograms"}
-        if not self.data.crop:
-            incidental["data"].add("crop")
-        incidental["slice"] = {
-            key for key in ("centred", "averaged") if not getattr(self.slice, key)
-        }
-        if not self.aggregate.slice_head:
-            incidental["aggregate"] = {"slice_head"}
-        return _dotted(self.model_dump(mode="json", exclude=incidental))
+        dotted = _dotted(self.model_dump(mode="json", exclude=incidental))
+        # Runs from before a setting record none of it, and had it off.
+        off = tuple(
+            f"{key}."
+            for added in ADDED
+            for key, before in added.items()
+            if attrgetter(key)(self) == before
+        )
+        return {key: value for key, value in dotted.items() if not f"{key}.".startswith(off)}
 
 
 def as_path(setting: str) -> Path:

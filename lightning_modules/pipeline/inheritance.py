@@ -5,20 +5,13 @@ from pathlib import Path
 
 from omegaconf import OmegaConf
 
-from conf.schema import Embedding, Settings, as_path
+from conf.schema import ADDED, Settings, as_path
 from lightning_modules.pipeline.run_folder import Invocation, choose_folder
 from lightning_modules.pipeline.slice_stage import named_encoder
 from slicestack.cohort.encoders import Provenance, shelved_preparations
 from slicestack.evaluation.runs import RunRecord, sets
 from slicestack.scans.prepare import Preparation
 from slicestack.terminal import say
-
-# The settings that each release added, newest first, with what they were in older runs.
-_ADDED: tuple[dict[str, object], ...] = (
-    {"embedding.histograms": False, "slice.averaged": False},
-    {"slice.centred": False, "aggregate.slice_head": False},
-    {"data.crop": False, "embedding": Embedding()},
-)
 
 
 def inherit(settings: Settings, invocation: Invocation) -> Settings:
@@ -32,7 +25,7 @@ def inherit(settings: Settings, invocation: Invocation) -> Settings:
 
     older = taken = unless_asked(settings, {"data.crop": _encoders_crop(settings)})
     resumed = None
-    for added in _ADDED:
+    for added in ADDED:
         older = unless_asked(older, added)
         if _predates(choose_folder(older, invocation), added):
             resumed = older

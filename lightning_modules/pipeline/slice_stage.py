@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from callbacks.hand_off import EncoderHandOff
-from conf.schema import Settings, as_path
+from conf.schema import ADDED, Settings, as_path
 from datamodules.slices import SliceDataModule
 from lightning_modules.base import parameter_count
 from lightning_modules.pipeline.context import Context
@@ -49,8 +49,11 @@ def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
     if settings.encoder.checkpoint:
         return _checked(named_encoder(as_path(settings.encoder.checkpoint)), settings, fold)
     usual = make_task(settings.data.default_task, (case.entry.label for case in fold.cohort))
-    unaveraged = settings.updated("slice.averaged", False)  # As older releases trained them.
-    recipes = [*map(_recipe, (settings, unaveraged, unaveraged.updated("slice.centred", False)))]
+    older, recipes = settings, [_recipe(settings)]
+    for added in ADDED:  # As each older release would have trained it.
+        for key, before in added.items():
+            older = older.updated(key, before)
+        recipes.append(_recipe(older))
     for task in (fold.task, usual):
         if found := _shelf(settings, fold, task).find(recipes, settings.seed):
             return _checked(found, settings, fold)
