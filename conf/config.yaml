@@ -52,6 +52,7 @@ slice:
   bag: 8
   multi_instance: true
   masks: true
+  outlines: true
   centred: true
   averaged: true
 

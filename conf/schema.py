@@ -125,6 +125,11 @@ class SliceRecipe(Recipe):
     masks: bool
     centred: bool = False
     averaged: bool = False
+    outlines: bool = False
+
+    @property
+    def outlining(self) -> bool:
+        return self.masks and self.outlines
 
 
 class AggregateRecipe(Recipe):
@@ -159,6 +164,7 @@ class Logger(Section):
 
 # The settings that each release added, newest first, with what they were in older runs.
 ADDED: tuple[dict[str, object], ...] = (
+    {"slice.outlines": False},
     {"embedding.histograms": False, "slice.averaged": False},
     {"slice.centred": False, "aggregate.slice_head": False},
     {"data.crop": False, "embedding": Embedding()},

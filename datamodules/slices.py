@@ -10,6 +10,7 @@ from torch import Tensor
 
 from datamodules.base import FoldDataModule
 from slicestack.cohort.folds import Fold
+from slicestack.cohort.masks import outline_side
 from slicestack.cohort.store import SliceStore
 from slicestack.networks.losses import UNKNOWN
 from slicestack.scans.scan import Array
@@ -19,6 +20,8 @@ class Bags(NamedTuple):
     slices: Tensor  # (bags, bag, size, size) as uint8.
     targets: Tensor  # (bags,)
     marked: Tensor  # (bags, bag): 1 on a lesion, 0 off it, UNKNOWN without a mask.
+    outlines: Tensor | None  # (bags, bag, side, side) as uint8, if any training scan has some.
+    outlined: Tensor  # (bags,): whose `outlines` are known.
 
 
 class SliceDataModule(FoldDataModule):
@@ -38,6 +41,7 @@ class SliceDataModule(FoldDataModule):
         bag: int,
         masks: bool,
         seed: int,
+        outlines: bool = False,
         on_device: bool = False,
     ) -> None:
         self.counts = np.array([case.facts.distinct for case in fold.cases("train")])
@@ -52,6 +56,7 @@ class SliceDataModule(FoldDataModule):
             ],
             dtype=np.int8,
         )
+        self.outlined = np.array([outlines and case.outlined for case in fold.cases("train")])
         super().__init__(fold, store, batch_size=batch_size // self.bag, seed=seed)
         self.val_batch_size = max(1, 2 * batch_size // span)
         self.on_device = on_device
@@ -79,12 +84,28 @@ class SliceDataModule(FoldDataModule):
 
     def training_batch(self, items: Array) -> Bags:
         numbers, places = items[:, 0], self.starts[items[:, :1]] + items[:, 1:]
-        labels = (self.targets["train"][numbers], self.marked[places])
         if self.on_device:
             index = torch.from_numpy(places).to(self.resident.device, non_blocking=True)
-            return Bags(self.resident[index], *map(torch.from_numpy, labels))
-        slices = np.stack([self.rows("train", number)[bag] for number, *bag in items.tolist()])
-        return Bags(*map(torch.from_numpy, (slices, *labels)))
+            slices = self.resident[index]
+        else:
+            bags = [self.rows("train", number)[bag] for number, *bag in items.tolist()]
+            slices = torch.from_numpy(np.stack(bags))
+        return Bags(
+            slices=slices,
+            targets=torch.from_numpy(self.targets["train"][numbers]),
+            marked=torch.from_numpy(self.marked[places]),
+            outlines=torch.from_numpy(self._outlines(items)) if self.outlined.any() else None,
+            outlined=torch.from_numpy(self.outlined[numbers]),
+        )
+
+    def _outlines(self, items: Array) -> Array:
+        side = outline_side(self.store.preparation)
+        outlines = np.zeros((len(items), self.bag, side, side), np.uint8)
+        for target, (number, *bag) in zip(outlines, items.tolist(), strict=True):
+            if self.outlined[number]:
+                case = self.cases["train"][number]
+                target[:] = self.store.outlines(case.facts, case.outlines)[bag]
+        return outlines
 
     @cached_property
     def resident(self) -> Tensor:

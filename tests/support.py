@@ -17,9 +17,9 @@ from pydicom import uid
 from benchmarks.running import last_counts
 from slicestack.cohort.cases import Case
 from slicestack.cohort.entries import Entry
+from slicestack.cohort.facts import Facts
 from slicestack.cohort.folders import read_mosmed
 from slicestack.cohort.phantom import Phantom
-from slicestack.cohort.store import Facts
 
 ROOT = Path(__file__).parent.parent
 TINY = [
@@ -123,6 +123,7 @@ def make_case(name, label, patient="", split="", lesions=None):
         distinct=4,
         shape=[4, 8, 8],
         spacing=[1, 1, 1],
+        frame=[[0, 8], [0, 8]],
         low=-1000,
         high=400,
         mean=0,

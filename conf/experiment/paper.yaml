@@ -31,6 +31,7 @@ slice:
   bag: 1
   multi_instance: false
   masks: false
+  outlines: false
   centred: false
   averaged: false
 

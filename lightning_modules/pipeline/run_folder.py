@@ -16,7 +16,7 @@ from omegaconf import OmegaConf
 
 from conf.schema import Settings, as_path
 from datamodules.study import Study
-from lightning_modules.pipeline.slice_stage import starting_point
+from lightning_modules.pipeline.slice_stage import starting_point, taught_outlines
 from slicestack.errors import listing, require
 from slicestack.evaluation.runs import RunRecord, sets
 from slicestack.files import digest, locked, write_json, write_text
@@ -106,7 +106,8 @@ def claim(folder: Path, settings: Settings, study: Study, invocation: Invocation
                     s,
                 )
                 for c, s in placed
-            )
+            ),
+            *(named for fold in study.folds for named in taught_outlines(settings, fold)),
         ),
         split=digest(sorted((c.facts.fingerprint, c.patient, c.entry.label, s) for c, s in placed)),
     )

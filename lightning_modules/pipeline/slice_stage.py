@@ -21,6 +21,7 @@ from slicestack.errors import UserError, require
 from slicestack.evaluation.runs import FoldRecord
 from slicestack.files import digest, file_digest, locked
 from slicestack.networks.encoder import Encoder
+from slicestack.networks.outliner import Outliner
 from slicestack.networks.pretrained import check_name, find_weights
 from slicestack.scans.prepare import Preparation
 from slicestack.scans.scan import Array
@@ -44,16 +45,26 @@ def starting_point(settings: Settings) -> str | None:
     return file_digest(as_path(weights)) if weights else None
 
 
+def taught_outlines(settings: Settings, fold: Fold) -> list[tuple[str, str]]:
+    """Names the outlines that any task could learn from, so that a redrawn mask is noticed."""
+    return sorted(
+        (case.facts.fingerprint, case.outlines)
+        for case in fold.cohort
+        if settings.slice.outlining and case.outlined
+        if fold.split.side(case, fold.number) == "train"
+    )
+
+
 def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
     """The encoder that was named, else this task's, else that of the data's default task."""
     if settings.encoder.checkpoint:
         return _checked(named_encoder(as_path(settings.encoder.checkpoint)), settings, fold)
     usual = make_task(settings.data.default_task, (case.entry.label for case in fold.cohort))
-    older, recipes = settings, [_recipe(settings)]
+    older, recipes = settings, [_recipe(settings, fold)]
     for added in ADDED:  # As each older release would have trained it.
         for key, before in added.items():
             older = older.updated(key, before)
-        recipes.append(_recipe(older))
+        recipes.append(_recipe(older, fold))
     for task in (fold.task, usual):
         if found := _shelf(settings, fold, task).find(recipes, settings.seed):
             return _checked(found, settings, fold)
@@ -65,7 +76,7 @@ def existing_encoder(settings: Settings, fold: Fold, command: str) -> Path:
 def trained_encoder(context: Context) -> Path:
     """Train this run's encoder, unless another job has trained the very same one."""
     settings, fold = context.settings, context.fold
-    folder = _shelf(settings, fold, fold.task).place(_recipe(settings), settings.seed)
+    folder = _shelf(settings, fold, fold.task).place(_recipe(settings, fold), settings.seed)
     with locked(folder):
         if folder.exists():
             return _checked(folder, settings, fold)
@@ -97,13 +108,14 @@ def _train(context: Context, folder: Path) -> None:
     )
     start = deepcopy(encoder.backbone) if weights else None
 
-    def slices(batch_size: int, bag: int) -> SliceDataModule:
+    def slices(batch_size: int, bag: int, *, outlines: bool = False) -> SliceDataModule:
         return SliceDataModule(
             fold,
             context.store,
             batch_size=batch_size,
             bag=bag,
             masks=recipe.masks,
+            outlines=outlines,
             on_device=settings.trainer.store_on_device,
             seed=settings.seed,
         )
@@ -115,7 +127,7 @@ def _train(context: Context, folder: Path) -> None:
             groups=list(fold.task.groups.items()),
             preparation=asdict(context.store.preparation),
             seed=settings.seed,
-            recipe=_recipe(settings),
+            recipe=_recipe(settings, fold),
             learned_from=fold.exposed,
             histories=context.histories,
             parameters=parameter_count(encoder),
@@ -128,13 +140,14 @@ def _train(context: Context, folder: Path) -> None:
             SliceContrast(encoder, context.augmentation, context.schedule("contrastive", data)),
             data,
         )
-    data = slices(recipe.batch_size, recipe.bag)
+    data = slices(recipe.batch_size, recipe.bag, outlines=recipe.outlining)
     module = SliceClassifier(
         encoder,
         context.augmentation,
         context.schedule("slice", data),
         context.class_counts,
         multi_instance=recipe.multi_instance,
+        outliner=Outliner(encoder.features) if data.outlined.any() else None,
         head_lr_factor=recipe.head_lr_factor,
         compiled=settings.trainer.compile,
     )
@@ -156,10 +169,11 @@ def _shelf(settings: Settings, fold: Fold, task: Task) -> Shelf:
     return shelf_for(as_path(settings.work_dir), task.name, *key)
 
 
-def _recipe(settings: Settings) -> str:
+def _recipe(settings: Settings, fold: Fold) -> str:
     """A setting at the schema's default is left out, as in encoders from before that setting."""
     parts = (settings.slice, settings.contrastive, settings.augment, settings.trainer)
-    return digest([part.model_dump(exclude_defaults=True) for part in parts])[:8]
+    plain = [part.model_dump(exclude_defaults=True) for part in parts]
+    return digest(plain, *taught_outlines(settings, fold))[:8]
 
 
 def named_encoder(path: Path) -> Path:

@@ -1,7 +1,7 @@
 """Reading a cohort and finding all its faults. `slicestack check` and training both do this."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -61,7 +61,9 @@ def audit_stored(cohort: Listing, store: SliceStore, series: str = "") -> Audit:
 
     def load(entry: Entry) -> Case:
         facts = store.add(entry.path, entry.series or series)
-        return Case(entry, facts, store.lesions(entry.mask, facts) if entry.mask else None)
+        if not entry.mask:
+            return Case(entry, facts)
+        return Case(entry, facts, **asdict(store.add_mask(entry.mask, facts)))
 
     with locked(store.folder):
         return audit(cohort, load)
@@ -136,6 +138,12 @@ def _notes(cases: Sequence[Case]) -> Iterator[str]:
         )
     for case in cases:
         yield from (f"{case.entry.name}: {note}." for note in case.facts.notes)
+    if loose := [case for case in cases if case.lesions and not case.outlines]:
+        yield (
+            f"The masks of {_named(loose)} have another pixel spacing than their scans, so only "
+            "the slices that they mark are used. To use their outlines too, save each with its "
+            "scan's header."
+        )
     if poor := [case for case in cases if case.facts.exposure == "poor"]:
         yield f"Odd intensity, with little contrast in the window: {_named(poor)}."
     geometry = np.log([case.facts.shape + case.facts.spacing for case in cases]).clip(-9)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from slicestack.cohort.entries import Entry
-from slicestack.cohort.store import Facts
+from slicestack.cohort.facts import Facts
 
 Item = TypeVar("Item")
 
@@ -15,11 +15,17 @@ class Case:
     entry: Entry
     facts: Facts
     lesions: Sequence[bool] | None = None  # By prepared slice, if the scan has a mask.
+    outlines: str = ""  # What names them in the store, if the mask gives any.
 
     @property
     def patient(self) -> str:
         """The table's patient, else DICOM's, else the scan itself."""
         return self.entry.patient or self.facts.patient or self.entry.name
+
+    @property
+    def outlined(self) -> bool:
+        """Whether stage 1 can learn from its outlines. An empty mask is taken for a missing one."""
+        return bool(self.outlines) and any(self.lesions or ())
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from slicestack.cohort.store import Facts, SliceStore
+from slicestack.cohort.facts import Facts
+from slicestack.cohort.store import SliceStore
 from slicestack.files import atomic, locked
 from slicestack.inference.runtime import Encode
 from slicestack.scans.scan import Array

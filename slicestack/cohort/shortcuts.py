@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from slicestack.cohort.cases import Case
-from slicestack.cohort.store import Facts
+from slicestack.cohort.facts import Facts
 from slicestack.evaluation.metrics import auroc
 from slicestack.scans.scan import Array
 

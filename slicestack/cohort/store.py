@@ -1,65 +1,19 @@
 """The slice store: each scan decoded once, and memory-mapped by every task and run after that."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
-from slicestack.errors import require
+from slicestack.cohort.facts import Facts, prepare_scan
+from slicestack.cohort.masks import Marks, outline_side, prepare_mask
 from slicestack.files import atomic, digest, read_json, write_json
-from slicestack.scans.body import sample
-from slicestack.scans.exposure import Exposure, exposure
 from slicestack.scans.formats import reading, source_files
-from slicestack.scans.prepare import Preparation, value_range
-from slicestack.scans.read import read_scan
-from slicestack.scans.scan import Array, Scan
+from slicestack.scans.prepare import Preparation
+from slicestack.scans.scan import Array
 
-VERSION = 1  # Raise it when reading or preparation gives other values, or `Facts` changes.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Facts:
-    """What is known of a scan without reading it again."""
-
-    fingerprint: str
-    content: str  # A hash of its prepared slices.
-    distinct: int  # How many prepared slices there are.
-    shape: list[int]
-    spacing: list[float]
-    low: float  # The 0.5th percentile, before windowing.
-    high: float
-    mean: float
-    exposure: Exposure
-    patient: str
-    modality: str
-    notes: list[str]
-
-
-def describe(scan: Scan, slices: Array) -> Facts:
-    low, high = value_range(scan)
-    return Facts(
-        fingerprint=scan.fingerprint(),
-        content=xxhash.xxh3_128_hexdigest(slices.data),
-        distinct=len(slices),
-        shape=list(scan.voxels.shape),
-        spacing=list(scan.spacing),
-        low=low,
-        high=high,
-        mean=float(sample(scan.voxels).mean(dtype=np.float64)),
-        exposure=exposure(slices),
-        patient=scan.patient,
-        modality=scan.modality,
-        notes=list(scan.notes),
-    )
-
-
-def prepare_scan(path: Path, series: str, preparation: Preparation) -> tuple[Facts, Array]:
-    """Read a scan, and keep only its facts and prepared slices."""
-    scan = read_scan(path, series)
-    slices = preparation(scan)
-    return describe(scan, slices), slices
+VERSION = 2  # Raise it when reading or preparation gives other values, or a note changes.
 
 
 class SliceStore:
@@ -74,38 +28,43 @@ class SliceStore:
         note = self.folder / f"{digest(_identity(path), series)}.json"
         if note.exists():
             facts = Facts(**read_json(note))
-            if self._array(facts).exists():
+            if self._array(facts.content).exists():
                 return facts
         facts, slices = prepare_scan(path, series, self.preparation)
-        with atomic(self._array(facts)) as draft:
-            draft.write_bytes(slices.data)
+        self._keep(facts.content, slices)
         write_json(note, asdict(facts))
         return facts
 
-    def lesions(self, mask: Path, facts: Facts) -> list[bool]:
-        """For each of a scan's prepared slices, whether its mask marks anything there."""
-        note = self.folder / f"{digest(_identity(mask), facts.shape)}.json"
-        if not note.exists():
-            write_json(note, marked_slices(mask, facts, self.preparation))
-        return list(read_json(note))
+    def add_mask(self, path: Path, facts: Facts) -> Marks:
+        """Prepare the mask of a scan, in the same way."""
+        scan = (facts.shape, facts.spacing, facts.frame)
+        note = self.folder / f"{digest(_identity(path), scan)}.json"
+        if note.exists():
+            marks = Marks(**read_json(note))
+            if not marks.outlines or self._array(marks.outlines).exists():
+                return marks
+        marks, outlines = prepare_mask(path, facts, self.preparation)
+        if marks.outlines:
+            self._keep(marks.outlines, outlines)
+        write_json(note, asdict(marks))
+        return marks
 
     def slices(self, facts: Facts) -> Array:
         """(distinct slices, size, size) as uint8, read from disk only where it is used."""
-        size = self.preparation.size
-        return np.memmap(self._array(facts), np.uint8, "r", shape=(facts.distinct, size, size))
+        return self._mapped(facts.content, self.preparation.size, facts)
 
-    def _array(self, facts: Facts) -> Path:
-        return self.folder / f"{facts.content}.uint8"
+    def outlines(self, facts: Facts, outlines: str) -> Array:
+        return self._mapped(outlines, outline_side(self.preparation), facts)
 
+    def _keep(self, content: str, values: Array) -> None:
+        with atomic(self._array(content)) as draft:
+            draft.write_bytes(values.data)
 
-def marked_slices(mask: Path, facts: Facts, preparation: Preparation) -> list[bool]:
-    voxels = read_scan(mask).voxels
-    require(
-        list(voxels.shape) == facts.shape,
-        f"{mask} has the shape {voxels.shape}, and its scan {tuple(facts.shape)}. "
-        "Resample the mask to the scan, or leave it out.",
-    )
-    return [bool(voxels[index].max() > 0) for index in preparation.picked(len(voxels))]
+    def _mapped(self, content: str, side: int, facts: Facts) -> Array:
+        return np.memmap(self._array(content), np.uint8, "r", shape=(facts.distinct, side, side))
+
+    def _array(self, content: str) -> Path:
+        return self.folder / f"{content}.uint8"
 
 
 def _identity(path: Path) -> list[tuple[str, int, int, int]]:

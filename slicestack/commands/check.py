@@ -1,5 +1,6 @@
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
 
@@ -7,8 +8,10 @@ from slicestack.cohort.audit import audit, audit_stored
 from slicestack.cohort.caches import cache_folder
 from slicestack.cohort.cases import Case, grouped
 from slicestack.cohort.entries import Entry
+from slicestack.cohort.facts import prepare_scan
+from slicestack.cohort.masks import prepare_mask
 from slicestack.cohort.shortcuts import SHORTCUTS, shortcut_aurocs
-from slicestack.cohort.store import SliceStore, marked_slices, prepare_scan
+from slicestack.cohort.store import SliceStore
 from slicestack.cohort.tasks import MOST_CLASSES
 from slicestack.commands.options import cohort_of, preparation_of
 from slicestack.terminal import print_table
@@ -19,9 +22,9 @@ def run(options: Namespace) -> int:
 
     def load(entry: Entry) -> Case:
         facts, _ = prepare_scan(entry.path, entry.series or options.series, preparation)
-        return Case(
-            entry, facts, marked_slices(entry.mask, facts, preparation) if entry.mask else None
-        )
+        if not entry.mask:
+            return Case(entry, facts)
+        return Case(entry, facts, **asdict(prepare_mask(entry.mask, facts, preparation)[0]))
 
     if options.work_dir:
         store = SliceStore(cache_folder(options.work_dir), preparation)

@@ -9,7 +9,7 @@ import nibabel
 import numpy as np
 from isal import igzip
 
-from slicestack.cohort.store import describe
+from slicestack.cohort.facts import describe
 from slicestack.errors import require
 from slicestack.files import atomic
 from slicestack.inference.attribution import (
@@ -81,7 +81,8 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
     slices = preparation(scan)
     places = preparation.positions(len(slices))
     features = [member.features(slices) for member in members]
-    prediction = predictor.classify(name, describe(scan, slices), slices, clinical, features)
+    frame, numbers = preparation.frame(scan), preparation.picked(len(scan.voxels))
+    prediction = predictor.classify(name, describe(scan, slices, frame), slices, clinical, features)
     classes = predictor.classes
     target = explained_class(len(classes), classes.index(prediction.prediction))
     each = [
@@ -98,7 +99,6 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
                 0
             )
             heat[index] = effect * share / max(effect.max(), 1e-9)
-    frame, numbers = preparation.frame(scan), preparation.picked(len(scan.voxels))
     return Explanation(
         prediction, classes[target], scan, slices, frame, numbers, contributions, heat
     )

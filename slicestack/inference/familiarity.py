@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from slicestack.cohort.store import Facts
+from slicestack.cohort.facts import Facts
 from slicestack.scans.body import sample
 from slicestack.scans.scan import Array
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from slicestack.cohort.entries import Entry
-from slicestack.cohort.store import Facts, prepare_scan
+from slicestack.cohort.facts import Facts, prepare_scan
 from slicestack.cohort.table import read_table
 from slicestack.errors import UserError, listing, require
 from slicestack.inference.calibration import decide

@@ -21,6 +21,14 @@ class Draw:
     blur: Tensor  # (items,): 1 blurs, 0 does nothing, -1 sharpens.
     noise: Tensor  # (items,): sigma.
 
+    def moved(self, images: Tensor) -> Tensor:
+        """Warp images of any size, so that masks can follow their slices."""
+        with torch.autocast(images.device.type, enabled=False):
+            grid = functional.affine_grid(self.warp, list(images.shape), align_corners=False)
+            return functional.grid_sample(
+                unit_range(images), grid, padding_mode="border", align_corners=False
+            )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Augmentation:
@@ -33,9 +41,7 @@ class Augmentation:
 
     def __call__(self, images: Tensor) -> Tensor:
         """(items, slices, size, size) -> the same, in [0, 1]. An item's slices move together."""
-        with torch.autocast(images.device.type, enabled=False):
-            draw = self.draw(len(images), images.shape[-1], images.device)
-            return self.apply(unit_range(images), draw)
+        return self.apply(images, self.draw(len(images), images.shape[-1], images.device))
 
     def draw(self, items: int, size: int, device: torch.device) -> Draw:
         turn, zoom, across, down, side, kernel = torch.rand(6, items, device=device) * 2 - 1
@@ -49,8 +55,7 @@ class Augmentation:
         return Draw(warp.view(items, 2, 3), blur, self.noise + 0.02 * (-blur).clamp(min=0))
 
     def apply(self, images: Tensor, draw: Draw) -> Tensor:
-        grid = functional.affine_grid(draw.warp, list(images.shape), align_corners=False)
-        images = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+        images = draw.moved(images)
         if self.kernel:
             images = images.lerp(_smooth(images), draw.blur.view(-1, 1, 1, 1))
         return images.addcmul(torch.randn_like(images), draw.noise.view(-1, 1, 1, 1))

@@ -62,19 +62,35 @@ class Encoder(nn.Module):
 
     def forward(self, slices: Tensor) -> Tensor:
         """(slices, size, size), as uint8 or in [0, 1] -> (slices, k)."""
-        return self.pooled(self.backbone.forward_features(self.normalised(slices)))
+        return self.pooled(self.cells(slices))
+
+    def cells(self, slices: Tensor) -> Tensor:
+        """The last features, in the backbone's own layout."""
+        cells: Tensor = self.backbone.forward_features(self.normalised(slices))
+        return cells
 
     def normalised(self, slices: Tensor) -> Tensor:
         return (unit_range(slices)[:, None] - self.mean) / self.deviation
 
     def pooled(self, cells: Tensor) -> Tensor:
         if cells.ndim == 3:
-            return cells[:, getattr(self.backbone, "num_prefix_tokens", 0) :].mean(dim=1)
-        if getattr(self.backbone, "output_fmt", "NCHW") == "NHWC":
-            cells = cells.permute(0, 3, 1, 2)
+            return self._patches(cells).mean(dim=1)
+        cells = self.laid_out(cells)
         if self.centred:
             cells = cells * centre_weights(int(cells.shape[-1]), cells.device)
         return cells.mean(dim=(2, 3))
+
+    def laid_out(self, cells: Tensor) -> Tensor:
+        """`cells` as (slices, k, side, side)."""
+        if cells.ndim == 3:
+            patches = self._patches(cells)
+            side = math.isqrt(patches.shape[1])  # Some networks declare no class token.
+            return patches[:, -(side**2) :].mT.reshape(len(cells), -1, side, side)
+        last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
+        return cells.permute(0, 3, 1, 2) if last else cells
+
+    def _patches(self, tokens: Tensor) -> Tensor:
+        return tokens[:, getattr(self.backbone, "num_prefix_tokens", 0) :]
 
     def freeze(self) -> Self:
         """Stop the weights and the batch-norm statistics from changing."""

@@ -8,6 +8,9 @@ from torch.nn import functional
 
 UNKNOWN = -1
 
+_DICE_SLACK = 0.5  # Pixels. It makes an empty drawing right for an empty slice.
+_PIXEL_WEIGHT = 10  # Most pixels are easy, so their mean loss is small.
+
 
 def class_weights(counts: Tensor) -> Tensor:
     """N / (K n_c), from the number of training scans in each class."""
@@ -46,6 +49,20 @@ def bag_loss(
         pooled = functional.cross_entropy(pool_slices(logits), targets, reduction="none")
         losses = torch.where(marked[:, 0] == UNKNOWN, pooled, losses)
     return (weights[targets] * losses).mean()
+
+
+def outline_losses(logits: Tensor, outlines: Tensor) -> Tensor:
+    """Each slice's soft Dice loss (Milletari et al., 2016), plus its pixels' cross-entropy.
+
+    Both arguments are (slices, 1, side, side), of any sides. `outlines` are shares of lesion.
+    Dice counts a small lesion as much as a large one; cross-entropy keeps the rest clear.
+    """
+    truths = functional.adaptive_avg_pool2d(outlines, logits.shape[-1]).flatten(1)
+    logits = logits.flatten(1)
+    entropy = functional.binary_cross_entropy_with_logits(logits, truths, reduction="none")
+    drawn = logits.sigmoid()
+    overlap, total = (2 * drawn * truths).sum(dim=1), (drawn**2 + truths**2).sum(dim=1)
+    return 1 - (overlap + _DICE_SLACK) / (total + _DICE_SLACK) + _PIXEL_WEIGHT * entropy.mean(dim=1)
 
 
 def contrastive_loss(first: Tensor, second: Tensor, temperature: float = 0.2) -> Tensor:

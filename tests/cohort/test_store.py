@@ -22,7 +22,7 @@ def served(tmp_path, path, **settings):
 def test_a_scan_is_decoded_once(tmp_path):
     file = write_nifti(tmp_path / "a.nii", volume())
     first = served(tmp_path, file)
-    with patch("slicestack.cohort.store.read_scan", side_effect=AssertionError):
+    with patch("slicestack.cohort.facts.read_scan", side_effect=AssertionError):
         assert served(tmp_path, file) == first
 
 

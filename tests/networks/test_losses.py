@@ -8,6 +8,7 @@ from slicestack.networks.losses import (
     bag_loss,
     class_weights,
     contrastive_loss,
+    outline_losses,
     weighted_loss,
 )
 
@@ -45,3 +46,15 @@ def test_a_positive_bag(marked, multi_instance, expected):
 def test_the_contrastive_loss_of_two_perfect_pairs():
     views = torch.eye(2)
     assert contrastive_loss(views, 3 * views, 0.5) == pytest.approx(-log(exp(2) / (exp(2) + 2)))
+
+
+def test_the_outline_loss_rewards_the_right_drawing_of_a_lesion_or_of_none():
+    outlines = torch.zeros(4, 1, 16, 16)
+    outlines[:2, :, :4, :4] = 1
+    logits = torch.full((4, 1, 8, 8), -20.0)
+    logits[0, :, :2, :2] = 20
+    logits[3, :, :2, :2] = 0
+    missed = 1 - 0.5 / 4.5 + 10 * 20 * 4 / 64
+    invented = 1 - 0.5 / 1.5 + 10 * log(2) * 4 / 64
+    expected = [0, missed, 0, invented]
+    assert outline_losses(logits, outlines).tolist() == pytest.approx(expected, abs=1e-4)

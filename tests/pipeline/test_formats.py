@@ -1,4 +1,4 @@
-"""What format versions 1 to 3 stored still opens."""
+"""What earlier releases stored still opens."""
 
 import json
 
@@ -10,22 +10,25 @@ from support import chances_of, read_rows
 from slicestack import Predictor
 from slicestack.evaluation.runs import FoldRecord
 
-BEFORE_4 = ("embedding.histograms=false", "slice.averaged=false")
+BEFORE_OUTLINES = ("slice.outlines=false",)
+BEFORE_4 = (*BEFORE_OUTLINES, "embedding.histograms=false", "slice.averaged=false")
 BEFORE_3 = (*BEFORE_4, "slice.centred=false", "aggregate.slice_head=false")
-NEW_IN_3 = {"centred", "slice_head"}
+SINCE_3 = {"histograms", "averaged"}
+SINCE_2 = {"centred", "slice_head", *SINCE_3}
 # The settings that give each format's recipe, and the fields that it did not have.
 FORMATS = {
     1: (
         ("data.crop=false", "embedding=plain", *BEFORE_3),
-        {"embedding", "mirror", "flipped", "crop", *NEW_IN_3},
+        {"embedding", "mirror", "flipped", "crop", *SINCE_2},
     ),
-    2: (BEFORE_3, NEW_IN_3),
-    3: (BEFORE_4, set()),
+    2: (BEFORE_3, SINCE_2),
+    3: (BEFORE_4, SINCE_3),
+    4: (BEFORE_OUTLINES, set()),
 }
 
 
 def store_as(version, lab, run):
-    missing = FORMATS[version][1] | {"histograms", "averaged"}
+    missing = FORMATS[version][1] | {"outlines"}
 
     def older(text):
         return json.loads(
@@ -34,7 +37,8 @@ def store_as(version, lab, run):
 
     for file in (*run.glob("model/**/*.json"), *lab.folder.glob("work/encoders/*/*/*.json")):
         plain = older(file.read_text())
-        file.write_text(json.dumps(plain | ({"format": version} if "format" in plain else {})))
+        stamp = {"format": min(version, plain["format"])} if "format" in plain else {}
+        file.write_text(json.dumps(plain | stamp))
     config = OmegaConf.to_container(OmegaConf.load(run / "config.yaml"))
     OmegaConf.save(older(json.dumps(config)), run / "config.yaml")
     return run
@@ -66,7 +70,7 @@ def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, v
     asked = (word for word in FORMATS[version][0] if word != "data.crop=false")  # Inherited.
     named = lab.train(f"encoder.checkpoint={old_run}", *asked)
     assert np.array_equal(chances_of(named / "predictions.csv"), expected)
-    newer = "slice.centred" if version < 3 else "embedding.histograms"
+    newer = {3: "embedding.histograms", 4: "slice.outlines"}.get(version, "slice.centred")
     with pytest.raises(SystemExit):
         lab.train(f"{newer}=true", into=old_run)
     assert f"{newer} was unset, and is True" in capsys.readouterr().err

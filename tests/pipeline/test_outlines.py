@@ -1,0 +1,74 @@
+from unittest.mock import patch
+
+import nibabel
+import numpy as np
+import pytest
+import torch
+from support import chances_of, read_rows
+
+from lightning_modules import slice_classifier
+from slicestack.networks.encoder import Encoder
+from slicestack.networks.outliner import Outliner
+
+
+def chances(lab, *overrides, **options):
+    return chances_of(lab.train(*overrides, **options) / "predictions.csv")
+
+
+def redraw(lab, rows):
+    """Mirror masks, which leaves the slices that they mark as they were."""
+    for file in (lab.folder / row["mask"] for row in rows if row["mask"]):
+        image = nibabel.load(file)
+        nibabel.Nifti1Image(np.asarray(image.dataobj)[::-1], image.affine).to_filename(file)
+
+
+def test_only_the_training_scans_outlines_shape_a_model(lab, capsys):
+    run = lab.train()
+    first = chances_of(run / "predictions.csv")
+    sides = {row["scan"]: row["split"] for row in read_rows(run / "split.csv")}
+    redraw(lab, (row for row in lab.rows if sides[row["scan"]] != "train"))
+    assert np.array_equal(chances(lab, f"work_dir={lab.folder}/fresh"), first)
+    redraw(lab, lab.rows)
+    assert not np.array_equal(chances(lab), first)
+    with pytest.raises(SystemExit):
+        lab.train(into=run)
+    assert "Choose another run_dir" in capsys.readouterr().err
+
+
+def test_without_masks_outlines_change_nothing(lab):
+    table = f"data.labels={lab.table([row | {'mask': ''} for row in lab.rows])}"
+    assert np.array_equal(chances(lab, table), chances(lab, table, "slice.outlines=false"))
+
+
+def test_outlines_are_augmented_with_their_slices(lab):
+    for row in lab.rows:  # The lesions become far brighter than all else.
+        image = nibabel.load(lab.folder / row["scan"])
+        values = np.minimum(image.dataobj, -300)
+        if row["mask"]:
+            values[np.asarray(nibabel.load(lab.folder / row["mask"]).dataobj) > 0] = 400
+        nibabel.Nifti1Image(values, image.affine).to_filename(lab.folder / row["scan"])
+    with (
+        patch.object(Encoder, "cells", autospec=True, side_effect=Encoder.cells) as seen,
+        patch.object(
+            slice_classifier, "outline_losses", wraps=slice_classifier.outline_losses
+        ) as taught,
+    ):
+        lab.train("stage=slice", "data.crop=false", "slice.epochs=1")
+    images, outlines = seen.call_args_list[0].args[1], taught.call_args_list[0].args[1]
+    pair = (torch.nn.functional.avg_pool2d((images - 0.5).relu(), 2).flatten(), outlines.flatten())
+    assert torch.stack(pair).corrcoef()[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    "name", ["test_resnet", "test_vit", "cait_xxs24_224", "swin_tiny_patch4_window7_224"]
+)
+def test_every_kind_of_encoder_can_draw(name):
+    encoder = Encoder(name=name, size=64)
+    cells = encoder.laid_out(encoder.cells(torch.zeros(2, 64, 64)))
+    side = 4 * cells.shape[-1]
+    assert Outliner(encoder.features)(cells).shape == (2, 1, side, side)
+
+
+def test_patches_are_laid_out_row_by_row():
+    tokens = torch.arange(-1.0, 4).view(1, 5, 1)  # The first is the class token.
+    assert Encoder(name="test_vit", size=32).laid_out(tokens).tolist() == [[[[0, 1], [2, 3]]]]
