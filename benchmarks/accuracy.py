@@ -40,6 +40,8 @@ RECIPES = {
     "no masks": "slice.masks=false",
     "no multi-instance loss": "slice.masks=false slice.multi_instance=false",
     "with masks": "slice.masks=true",
+    "no outlines": "slice.outlines=false",
+    "with masks, no outlines": "slice.masks=true slice.outlines=false",
     "no crop": "data.crop=false",
     "no centring": "slice.centred=false",
     "no averaging": "slice.averaged=false",
@@ -62,10 +64,11 @@ ENCODER_PARTS = ("no frozen copy", "no mirroring", "last stage only")
 EMBEDDINGS = ("no histograms", *ENCODER_PARTS, "plain embedding")
 LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [*BOTH, "2 epochs", "no centring", "no averaging", *LATER],
+    "LIDC": [*BOTH, "2 epochs", "no masks", "no outlines", "no centring", "no averaging", *LATER],
     "LIDC, 100 scans": [
         *BOTH,
         "no masks",
+        "no outlines",
         "no centring",
         "no averaging",
         *EMBEDDINGS,
@@ -79,6 +82,7 @@ STUDIES = {
         "no averaging",
         "no multi-instance loss",
         "with masks",
+        "with masks, no outlines",
         "kernel augmentation",
         "contrastive pretraining",
         *LATER,
@@ -86,7 +90,8 @@ STUDIES = {
     "LIDC, shuffled labels": [
         name
         for name in RECIPES
-        if name not in ("with masks", "2 epochs", "no crop", *ENCODER_PARTS) and "seed" not in name
+        if name not in ("2 epochs", "no crop", *ENCODER_PARTS)
+        if "seed" not in name and "with masks" not in name
     ],
 }
 # Few users have a mask for every scan, so the phantom's are used only where a row says so.
