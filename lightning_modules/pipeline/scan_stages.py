@@ -130,7 +130,7 @@ def _fit_aggregator(context: Context, head: Aggregator, embedded: Embedded) -> N
         context.fold, context.store, embedded.store, batch_size=recipe.batch_size, seed=seed
     )
     if recipe.standardise:
-        head.standardise(data.training_stacks)
+        head.standardise(data.training_stacks())
     module = AggregatorModule(head, context.schedule("aggregate", data), context.class_counts)
     context.fit(module, data, on=embedded.identity)
 

@@ -1,6 +1,7 @@
 """Aggregators: small networks from a stack of slice embeddings to the scan's logits."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -22,12 +23,15 @@ class Aggregator(nn.Module):
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
 
-    def standardise(self, training: Callable[[], Iterable[Tensor]]) -> None:
+    def standardise(self, training: Iterable[Tensor]) -> None:
         """Scale inputs by the statistics of batches of stacks, without blowing up idle features."""
-        sums = torch.zeros(3, len(self.centre), dtype=torch.float64)
-        for stacks in training():
-            rows = self.view(stacks).flatten(0, 1).double()
-            sums += torch.stack([(rows**power).sum(dim=0) for power in range(3)])
+        self._scale_by(reduce(torch.add, map(self._power_sums, training)))
+
+    def _power_sums(self, stacks: Tensor) -> Tensor:
+        rows = self.view(stacks).flatten(0, 1).double()
+        return torch.stack([(rows**power).sum(dim=0) for power in range(3)])
+
+    def _scale_by(self, sums: Tensor) -> None:
         _, mean, square = sums / sums[0]
         deviation = (square - mean**2).clamp(min=0).sqrt()
         self.centre.copy_(mean)
@@ -63,9 +67,14 @@ class Committee(Aggregator):
         self.guest = guest and guest.requires_grad_(False)
         self.stretches = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
 
-    def standardise(self, training: Callable[[], Iterable[Tensor]]) -> None:
-        for member, own in zip(self.members, self.stretches, strict=True):
-            member.standardise(lambda own=own: (stacks[..., own] for stacks in training()))
+    def _power_sums(self, stacks: Tensor) -> Tensor:
+        shares = zip(self.members, self.stretches, strict=True)
+        return torch.cat([member._power_sums(stacks[..., own]) for member, own in shares], dim=1)
+
+    def _scale_by(self, sums: Tensor) -> None:
+        shares = sums.split([len(member.centre) for member in self.members], dim=1)
+        for member, own in zip(self.members, shares, strict=True):
+            member._scale_by(own)
 
     def opinions(self, stacks: Tensor) -> list[Tensor]:
         shares = zip(self.members, self.stretches, strict=True)

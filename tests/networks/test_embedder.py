@@ -53,7 +53,7 @@ def test_each_of_a_committee_sees_and_scales_only_its_own_features():
     for parameter in committee.parameters():
         torch.nn.init.normal_(parameter)
     stacks = torch.randn(200, 4, 5) + torch.tensor([0, 0, 9, 9, 9])
-    committee.standardise(lambda: [stacks])
+    committee.standardise([stacks])
     assert [round(float(member.centre[0])) for member in members] == [0, 9]
     before, after = committee.opinions(stacks), committee.opinions(stacks * torch.eye(5)[0])
     assert torch.allclose(committee(stacks), sum(before) / 2)
@@ -66,7 +66,7 @@ def test_a_guest_has_an_equal_say_learns_nothing_and_exports(tmp_path):
     guest.slice_head.weight.data[1] = 1
     committee = Committee([member], [1], guest).eval()
     stacks = torch.tensor([[3.0, 3, 3, 3], [0, 0, 8, 0], [-9, -4, -9, -9]])[..., None]
-    committee.standardise(lambda: [stacks])
+    committee.standardise([stacks])
     evidence = committee(stacks).diff()[:, 0]  # The member starts undecided.
     assert evidence.tolist() == pytest.approx([3 / 2, 8 / 2, -4 / 2])
     evidence.sum().backward()
