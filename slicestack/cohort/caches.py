@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 CACHES = {
-    "slices": "prepared slices",
+    "slices": "prepared slices and outlines",
     "embeddings": "slice embeddings",
     "phantom": "synthetic cohorts",
 }
