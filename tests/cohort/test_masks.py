@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_nifti
 
+from slicestack.cohort.audit import audit_stored
+from slicestack.cohort.entries import Entry, Listing
 from slicestack.cohort.store import SliceStore
 from slicestack.errors import UserError
 from slicestack.scans.prepare import Preparation
@@ -51,6 +53,9 @@ def test_a_mask_without_its_scans_header_gives_slice_labels_alone(tmp_path):
     nibabel.Nifti1Image(values, np.eye(4)).to_filename(tmp_path / "bare.nii")
     marks = stored(tmp_path, scan, tmp_path / "bare.nii")[2]
     assert (marks.lesions, marks.outlines) == ([False, True, False], "")
+    entry = Entry(name="first", path=scan, label="ill", mask=tmp_path / "bare.nii")
+    found = audit_stored(Listing(tmp_path, [entry]), SliceStore(tmp_path / "cache", CROPPING))
+    assert any("The masks of first have another pixel spacing" in note for note in found.notes)
 
 
 def test_outlines_follow_a_redrawn_mask_and_a_lost_array_is_made_again(tmp_path):
