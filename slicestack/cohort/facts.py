@@ -54,5 +54,6 @@ def describe(scan: Scan, slices: Array, frame: Frame) -> Facts:
 def prepare_scan(path: Path, series: str, preparation: Preparation) -> tuple[Facts, Array]:
     """Read a scan, and keep only its facts and prepared slices."""
     scan = read_scan(path, series)
-    slices = preparation(scan)
-    return describe(scan, slices, preparation.frame(scan)), slices
+    frame = preparation.frame(scan)
+    slices = preparation.framed(scan, frame)
+    return describe(scan, slices, frame), slices

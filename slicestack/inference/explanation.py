@@ -78,10 +78,10 @@ def explain(predictor: "Predictor", name: str, scan: Scan, clinical: Values) -> 
     """An ensemble's explanation is the mean of its members'."""
     check_explainable(predictor)
     preparation, members = predictor.manifest.preparation, predictor.members
-    slices = preparation(scan)
+    frame, numbers = preparation.frame(scan), preparation.picked(len(scan.voxels))
+    slices = preparation.framed(scan, frame)
     places = preparation.positions(len(slices))
     features = [member.features(slices) for member in members]
-    frame, numbers = preparation.frame(scan), preparation.picked(len(scan.voxels))
     prediction = predictor.classify(name, describe(scan, slices, frame), slices, clinical, features)
     classes = predictor.classes
     target = explained_class(len(classes), classes.index(prediction.prediction))

@@ -85,7 +85,7 @@ class Committee(Aggregator):
         return torch.stack(self.opinions(stacks) + guests).mean(dim=0)
 
 
-def _output(features: int, classes: int) -> nn.Linear:
+def output_layer(features: int, classes: int) -> nn.Linear:
     """A last layer that starts undecided, so that short training leaves no random part in it."""
     layer = nn.Linear(features, classes)
     nn.init.zeros_(layer.weight)
@@ -98,7 +98,7 @@ class Vote(Aggregator):
 
     def __init__(self, *, features: int, depth: int, classes: int) -> None:
         super().__init__(features)
-        self.slice_head = _output(features, classes)
+        self.slice_head = output_layer(features, classes)
 
     def classify(self, stacks: Tensor) -> Tensor:
         logits: Tensor = self.slice_head(stacks)
@@ -121,7 +121,7 @@ class Moments(Aggregator):
 
     def __init__(self, *, features: int, depth: int, classes: int, dropout: float = 0.3) -> None:
         super().__init__(3 * features)
-        self.head = nn.Sequential(nn.Dropout(dropout), _output(3 * features, classes))
+        self.head = nn.Sequential(nn.Dropout(dropout), output_layer(3 * features, classes))
 
     def view(self, stacks: Tensor) -> Tensor:
         spread = (stacks.var(dim=1, correction=0) + 1e-8).sqrt()
@@ -144,7 +144,7 @@ class Mlp(Aggregator):
             nn.Linear(depth * features, width),
             nn.ReLU(),
             nn.Dropout(dropout),
-            _output(width, classes),
+            output_layer(width, classes),
         )
 
     def classify(self, stacks: Tensor) -> Tensor:
@@ -160,7 +160,7 @@ class Conv1d(Aggregator):
     ) -> None:
         super().__init__(features)
         self.filters = nn.Sequential(nn.Conv1d(features, width, 3, padding=1), nn.ReLU())
-        self.head = nn.Sequential(nn.Dropout(dropout), _output(width, classes))
+        self.head = nn.Sequential(nn.Dropout(dropout), output_layer(width, classes))
 
     def classify(self, stacks: Tensor) -> Tensor:
         logits: Tensor = self.head(self.filters(stacks.transpose(1, 2)).amax(dim=2))
@@ -178,7 +178,7 @@ class GatedAttention(Aggregator):
         self.content = nn.Linear(features, width)
         self.gate = nn.Linear(features, width)
         self.score = nn.Linear(width, 1)
-        self.head = _output(features, classes)
+        self.head = output_layer(features, classes)
 
     def classify(self, stacks: Tensor) -> Tensor:
         scores = self.score(self.content(stacks).tanh() * self.gate(stacks).sigmoid())
@@ -194,7 +194,7 @@ class Gru(Aggregator):
     ) -> None:
         super().__init__(features)
         self.gru = nn.GRU(features, width, batch_first=True, bidirectional=True)
-        self.head = nn.Sequential(nn.Dropout(dropout), _output(2 * width, classes))
+        self.head = nn.Sequential(nn.Dropout(dropout), output_layer(2 * width, classes))
 
     def classify(self, stacks: Tensor) -> Tensor:
         logits: Tensor = self.head(self.gru(stacks)[0].amax(dim=1))
@@ -213,7 +213,7 @@ class Transformer(Aggregator):
         self.layer = nn.TransformerEncoderLayer(
             width, 4, 2 * width, dropout, batch_first=True, norm_first=True
         )
-        self.head = _output(width, classes)
+        self.head = output_layer(width, classes)
 
     def classify(self, stacks: Tensor) -> Tensor:
         logits: Tensor = self.head(self.layer(self.project(stacks) + self.positions).amax(dim=1))

@@ -3,6 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
+from slicestack.networks.aggregators import output_layer
+
 _SPLIT = 4  # A cell of the feature map draws this many pixels a side.
 _GAIN = 4  # Lets a layer that starts at zero become sure within a few hundred updates.
 _PRIOR = -5  # The logit that it starts from: under 1% of a slice is lesion.
@@ -16,9 +18,7 @@ class Outliner(nn.Module):
 
     def __init__(self, features: int) -> None:
         super().__init__()
-        self.layer = nn.Linear(features, _SPLIT**2)
-        nn.init.zeros_(self.layer.weight)
-        nn.init.zeros_(self.layer.bias)
+        self.layer = output_layer(features, _SPLIT**2)
 
     def forward(self, cells: Tensor) -> Tensor:
         pixels = self.layer(cells.movedim(1, -1)).movedim(-1, 1).float()

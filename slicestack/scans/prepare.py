@@ -47,11 +47,15 @@ class Preparation:
 
     def __call__(self, scan: Scan) -> Array:
         """(distinct slices, size, size) as uint8. `positions` spreads them over the depth."""
+        return self.framed(scan, self.frame(scan))
+
+    def framed(self, scan: Scan, frame: Frame) -> Array:
+        """The same, for a caller that has the scan's `frame` already."""
         low, high = self.bounds(scan)
         picked = self.picked(len(scan.voxels))
         whole = low % 1 == high % 1 == 0 and max(-low, high) < 2**15 and high - low >= 255
         working = scan.voxels.dtype.type if whole else np.float32
-        voxels = scan.voxels[:, *self.frame(scan)]
+        voxels = scan.voxels[:, *frame]
         gain = 255 / (high - low)
         slices = np.empty((len(picked), self.size, self.size), np.uint8)
         for target, index in zip(slices, picked, strict=True):
