@@ -58,6 +58,8 @@ def deliver(context: Context, trained: Trained) -> None:
             fold.targets(fold.cases("val")),
             sensitivity,
             balanced=not isinstance(trained.head, Vote),
+            # Validation scans that the user chose may be the only ones with the true class shares.
+            others=0 if fold.cases("val")[0].entry.split == "val" else fold.class_counts(),
         )
         Manifest(
             method=method_name(context.settings),

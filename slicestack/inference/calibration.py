@@ -36,7 +36,12 @@ class Calibration:
 
 
 def calibrate(
-    logits: Array, targets: Array, sensitivity: float | None = None, *, balanced: bool = True
+    logits: Array,
+    targets: Array,
+    sensitivity: float | None = None,
+    *,
+    balanced: bool = True,
+    others: Array | int = 0,
 ) -> Calibration:
     """Fit a scale and biases to validation scans, by maximum a posteriori.
 
@@ -44,24 +49,27 @@ def calibrate(
     each class's share. Cutting at those shares maximises the expected balanced accuracy, with no
     search for a threshold that a small sample would mislead. Logits that no such loss has
     `balanced`, like a vote of slices of which few are diseased, may need any bias.
+
+    `others` counts, by class, more scans of the same population. They tell its shares better than
+    the few validation scans do, and the fit is moved to those shares, which changes no decision.
     """
     from scipy.optimize import minimize
 
     counts = np.bincount(targets, minlength=logits.shape[1]) + 0.5
-    shares = counts / counts.sum()
     bias_spread = _BIAS_SPREAD if balanced else _UNBALANCED_BIAS_SPREAD
-    spreads = np.array([_SCALE_SPREAD, *[bias_spread / np.sqrt(2)] * len(shares)])
+    spreads = np.array([_SCALE_SPREAD, *[bias_spread / np.sqrt(2)] * len(counts)])
 
-    def candidate(steps: Array) -> Calibration:
+    def candidate(steps: Array, shares: Array) -> Calibration:
         moved = steps * spreads
         bias = np.log(shares) + moved[1:]
         return Calibration(float(np.exp(moved[0])), bias.tolist(), shares.tolist())
 
     def cost(steps: Array) -> float:
-        chances = candidate(steps)(logits)[np.arange(len(targets)), targets]
+        chances = candidate(steps, counts / counts.sum())(logits)[np.arange(len(targets)), targets]
         return float(-np.log(chances + 1e-300).sum() + (steps**2).sum() / 2)
 
-    fitted = candidate(minimize(cost, np.zeros(len(spreads))).x)
+    known = counts + others
+    fitted = candidate(minimize(cost, np.zeros(len(spreads))).x, known / known.sum())
     if sensitivity is None:
         return fitted
     threshold = _threshold_for(sensitivity, fitted(logits)[:, 1], targets == 1, fitted.cuts[1])

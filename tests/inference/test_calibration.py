@@ -43,6 +43,15 @@ def test_ten_scans_do_no_harm_even_to_a_model_that_needed_nothing(share):
     assert ours[1] > balanced - 0.002
 
 
+def test_other_scans_set_the_class_shares_and_change_no_decision():
+    random = np.random.default_rng(0)
+    few, (logits, targets) = cohort(random, 20, 0.5), cohort(random, 5000, 0.2)
+    alone, helped = calibrate(*few), calibrate(*few, others=np.array([8000, 2000]))
+    assert helped.cuts == pytest.approx([0.8, 0.2], abs=0.001)
+    assert helped(logits)[:, 1].mean() == pytest.approx(targets.mean(), abs=0.03)
+    assert np.array_equal(decide(alone(logits), alone.cuts), decide(helped(logits), helped.cuts))
+
+
 def test_a_vote_that_leans_to_one_side_is_centred_by_few_scans():
     random = np.random.default_rng(0)
     (few, targets), (many, truths) = cohort(random, 14, 0.5), cohort(random, 5000, 0.5)
