@@ -53,6 +53,7 @@ slice:
   multi_instance: true
   masks: true
   outlines: true
+  masked_share: 0.5
   centred: true
   averaged: true
 
@@ -64,6 +65,7 @@ aggregate:
   schedule: one_cycle
   standardise: true
   slice_head: true
+  histogram_lr_factor: 4
 
 finetune:
   epochs: 2

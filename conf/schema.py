@@ -84,6 +84,7 @@ class Embedding(Section):
     frozen: bool = False
     mirror: bool = False
     histograms: bool = False
+    lesions: bool = False
 
     @property
     def plain(self) -> bool:
@@ -126,6 +127,7 @@ class SliceRecipe(Recipe):
     centred: bool = False
     averaged: bool = False
     outlines: bool = False
+    masked_share: Annotated[float, Field(ge=0, lt=1)] = 0
 
     @property
     def outlining(self) -> bool:
@@ -135,6 +137,7 @@ class SliceRecipe(Recipe):
 class AggregateRecipe(Recipe):
     standardise: bool
     slice_head: bool = False
+    histogram_lr_factor: Annotated[float, Field(gt=0)] = 1
 
 
 class FinetuneRecipe(Recipe):
@@ -164,6 +167,7 @@ class Logger(Section):
 
 # The settings that each release added, newest first, with what they were in older runs.
 ADDED: tuple[dict[str, object], ...] = (
+    {"slice.masked_share": 0, "embedding.lesions": False, "aggregate.histogram_lr_factor": 1},
     {"slice.outlines": False},
     {"embedding.histograms": False, "slice.averaged": False},
     {"slice.centred": False, "aggregate.slice_head": False},

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from slicestack.cohort.masks import outline_side
 from slicestack.cohort.store import SliceStore
 from slicestack.networks.losses import UNKNOWN
 from slicestack.scans.scan import Array
+
+_MOST_TURNS = 6  # Of one masked scan in an epoch, or a few would be learned by heart.
 
 
 class Bags(NamedTuple):
@@ -42,6 +45,7 @@ class SliceDataModule(FoldDataModule):
         masks: bool,
         seed: int,
         outlines: bool = False,
+        masked_share: float = 0,
         on_device: bool = False,
     ) -> None:
         self.counts = np.array([case.facts.distinct for case in fold.cases("train")])
@@ -49,13 +53,14 @@ class SliceDataModule(FoldDataModule):
         self.bag = min(bag, math.ceil(span / 2), batch_size)
         self.rounds = math.ceil(span / self.bag)
         self.starts = self.counts.cumsum() - self.counts
-        self.marked = np.concatenate(
-            [
-                case.lesions if masks and case.lesions and any(case.lesions) else [UNKNOWN] * count
-                for case, count in zip(fold.cases("train"), self.counts, strict=True)
-            ],
-            dtype=np.int8,
-        )
+        self.masked = np.array([masks and case.masked for case in fold.cases("train")])
+        self.marked = np.full(self.counts.sum(), UNKNOWN, np.int8)
+        self.marked[self.masked.repeat(self.counts)] = [
+            lesion
+            for case in compress(fold.cases("train"), self.masked)
+            for lesion in case.lesions or ()
+        ]
+        self.masked_share = masked_share
         self.outlined = np.array([outlines and case.outlined for case in fold.cases("train")])
         super().__init__(fold, store, batch_size=batch_size // self.bag, seed=seed)
         self.val_batch_size = max(1, 2 * batch_size // span)
@@ -63,11 +68,30 @@ class SliceDataModule(FoldDataModule):
 
     def items(self, random: np.random.Generator) -> Array:
         """(bags, 1 + bag): a scan's number, then its slices, one from each stretch of the scan."""
-        scans, drawn = len(self.counts), self.bag * self.rounds
+        numbers = self._turns(random)
+        scans, drawn = len(numbers), self.bag * self.rounds
         heights = (np.arange(drawn) + random.random((scans, 1))) / drawn
-        slices = (heights * self.counts[:, None]).astype(int).reshape(scans, self.bag, self.rounds)
+        slices = (
+            (heights * self.counts[numbers, None]).astype(int).reshape(scans, self.bag, self.rounds)
+        )
         bags = random.permuted(slices, axis=2).swapaxes(1, 2).reshape(-1, self.bag)
-        return np.column_stack([np.arange(scans).repeat(self.rounds), bags])
+        return np.column_stack([numbers.repeat(self.rounds), bags])
+
+    def _turns(self, random: np.random.Generator) -> Array:
+        """Every scan's number, but where masks are rare some yield to a masked one of their class.
+
+        A mask teaches far more than a label. Class shares stay, so the class weights hold.
+        """
+        numbers, targets = np.arange(len(self.counts)), self.targets["train"]
+        for target in np.unique(targets[self.masked]):
+            masked, plain = (
+                np.flatnonzero((targets == target) & has) for has in (self.masked, ~self.masked)
+            )
+            wanted = int(self.masked_share * (len(masked) + len(plain)))
+            if (lacking := min(wanted, _MOST_TURNS * len(masked)) - len(masked)) > 0:
+                extra = np.resize(random.permutation(masked), lacking)
+                numbers[random.choice(plain, lacking, replace=False)] = extra
+        return numbers
 
     def shuffled(self, items: Array, random: np.random.Generator) -> Array:
         """Spread each class's bags evenly over the epoch.
@@ -98,13 +122,25 @@ class SliceDataModule(FoldDataModule):
             outlined=torch.from_numpy(self.outlined[numbers]),
         )
 
+    def outlined_sample(self, count: int) -> tuple[Tensor, Tensor]:
+        """Up to `count` training slices with a lesion, and their outlines, as uint8."""
+        numbers = np.arange(len(self.counts)).repeat(self.counts)
+        places = np.flatnonzero((self.marked == 1) & self.outlined[numbers])
+        places = np.random.default_rng(self.seed).permutation(places)[:count]
+        pairs = [(numbers[place], place - self.starts[numbers[place]]) for place in places]
+        slices = np.stack([self.rows("train", number)[index] for number, index in pairs])
+        return torch.tensor(slices), torch.tensor(np.stack([self._drawn(n)[i] for n, i in pairs]))
+
+    def _drawn(self, number: int) -> Array:
+        case = self.cases["train"][number]
+        return self.store.outlines(case.facts, case.outlines)
+
     def _outlines(self, items: Array) -> Array:
         side = outline_side(self.store.preparation)
         outlines = np.zeros((len(items), self.bag, side, side), np.uint8)
         for target, (number, *bag) in zip(outlines, items.tolist(), strict=True):
             if self.outlined[number]:
-                case = self.cases["train"][number]
-                target[:] = self.store.outlines(case.facts, case.outlines)[bag]
+                target[:] = self._drawn(number)[bag]
         return outlines
 
     @cached_property

@@ -30,3 +30,9 @@ def finished_run(shared_lab):
 @pytest.fixture
 def lab(tmp_path):
     return Lab.create(tmp_path, scans=24)
+
+
+@pytest.fixture
+def lenient(monkeypatch):
+    """The tests' tiny encoder cannot draw, and is let measure lesions all the same."""
+    monkeypatch.setattr("callbacks.hand_off._LEAST_DICE", 0)

@@ -3,3 +3,4 @@ stages: 1
 frozen: false
 mirror: false
 histograms: false
+lesions: false

@@ -32,6 +32,7 @@ slice:
   multi_instance: false
   masks: false
   outlines: false
+  masked_share: 0
   centred: false
   averaged: false
 
@@ -43,3 +44,4 @@ aggregate:
   schedule: constant
   standardise: false
   slice_head: false
+  histogram_lr_factor: 1

@@ -59,7 +59,7 @@ def aggregate(context: Context, encoder: Path) -> Trained:
             guest = StrongestSlice(features=sum(embedded.widths), **sizes)
             parameters["slice head"] = _adopt_slice_head(guest, encoder)
         head = Committee(heads, embedded.widths, guest) if guest or len(heads) > 1 else heads[0]
-        _fit_aggregator(context, head, embedded)
+        _fit_aggregator(context, head, heads[embedded.networks :], embedded)
         parameters["aggregator"] = sum(map(parameter_count, heads))
     return Trained(
         head=head,
@@ -90,7 +90,9 @@ def finetune(context: Context, trained: Trained) -> Trained:
     with atomic(tuned) as draft:
         network.encoder.freeze().save(draft, example_slices(context))
     identity = file_digest(tuned / "encoder.safetensors")
-    embedded = embed(context, tuned, identity, start.widths, mirror=start.mirror)
+    embedded = embed(
+        context, tuned, identity, start.widths, networks=start.networks, mirror=start.mirror
+    )
     return replace(trained, head=network.aggregator, embedded=embedded)
 
 
@@ -124,14 +126,21 @@ def _adopt_slice_head(vote: Vote, encoder: Path) -> int:
     return weight.numel() + bias.numel()
 
 
-def _fit_aggregator(context: Context, head: Aggregator, embedded: Embedded) -> None:
+def _fit_aggregator(
+    context: Context, head: Aggregator, of_histograms: list[Aggregator], embedded: Embedded
+) -> None:
     recipe, seed = context.settings.aggregate, context.settings.seed
     data = VolumeEmbeddingDataModule(
         context.fold, context.store, embedded.store, batch_size=recipe.batch_size, seed=seed
     )
     if recipe.standardise:
         head.standardise(data.training_stacks())
-    module = AggregatorModule(head, context.schedule("aggregate", data), context.class_counts)
+    module = AggregatorModule(
+        head,
+        context.schedule("aggregate", data),
+        context.class_counts,
+        lr_factors=dict.fromkeys(of_histograms, recipe.histogram_lr_factor),
+    )
     context.fit(module, data, on=embedded.identity)
 
 

@@ -108,7 +108,9 @@ def _train(context: Context, folder: Path) -> None:
     )
     start = deepcopy(encoder.backbone) if weights else None
 
-    def slices(batch_size: int, bag: int, *, outlines: bool = False) -> SliceDataModule:
+    def slices(
+        batch_size: int, bag: int, *, outlines: bool = False, masked_share: float = 0
+    ) -> SliceDataModule:
         return SliceDataModule(
             fold,
             context.store,
@@ -116,6 +118,7 @@ def _train(context: Context, folder: Path) -> None:
             bag=bag,
             masks=recipe.masks,
             outlines=outlines,
+            masked_share=masked_share,
             on_device=settings.trainer.store_on_device,
             seed=settings.seed,
         )
@@ -140,7 +143,9 @@ def _train(context: Context, folder: Path) -> None:
             SliceContrast(encoder, context.augmentation, context.schedule("contrastive", data)),
             data,
         )
-    data = slices(recipe.batch_size, recipe.bag, outlines=recipe.outlining)
+    data = slices(
+        recipe.batch_size, recipe.bag, outlines=recipe.outlining, masked_share=recipe.masked_share
+    )
     module = SliceClassifier(
         encoder,
         context.augmentation,
@@ -151,7 +156,7 @@ def _train(context: Context, folder: Path) -> None:
         head_lr_factor=recipe.head_lr_factor,
         compiled=settings.trainer.compile,
     )
-    hand_off = EncoderHandOff(folder, example_slices(context), start, provenance)
+    hand_off = EncoderHandOff(folder, data, example_slices(context), start, provenance)
     context.fit(module, data, extras=[hand_off])
 
 

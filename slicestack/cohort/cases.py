@@ -23,9 +23,14 @@ class Case:
         return self.entry.patient or self.facts.patient or self.entry.name
 
     @property
+    def masked(self) -> bool:
+        """An empty mask is taken for a missing one."""
+        return any(self.lesions or ())
+
+    @property
     def outlined(self) -> bool:
-        """Whether stage 1 can learn from its outlines. An empty mask is taken for a missing one."""
-        return bool(self.outlines) and any(self.lesions or ())
+        """Whether stage 1 can learn from its outlines."""
+        return self.masked and bool(self.outlines)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:

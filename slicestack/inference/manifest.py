@@ -16,7 +16,7 @@ from slicestack.inference.clinical import ClinicalModel
 from slicestack.inference.familiarity import Familiarity
 from slicestack.scans.prepare import Preparation
 
-FORMAT = 4
+FORMAT = 5
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,7 +103,8 @@ def _convert(source: Path, target: Path, samples: Iterator[dict[str, Array]]) ->
     from onnxruntime import quantization
 
     # Eight bits would round a lesion's small share of a slice to nothing.
-    exact = [node.name for node in onnx.load(source).graph.node if "/histograms/" in node.name]
+    names = (node.name for node in onnx.load(source).graph.node)
+    exact = [name for name in names if name.startswith(("/histograms/", "/lesions/"))]
     # Its advice is for graphs that are not yet folded, as ours are.
     logging.disable(logging.WARNING)
     try:

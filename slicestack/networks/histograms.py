@@ -6,11 +6,13 @@ from torch.nn import functional
 
 from slicestack.networks.augmentation import unit_range
 from slicestack.networks.encoder import centre_weights
+from slicestack.networks.outliner import Outliner
 
 _SMALLEST = 64  # Pixels a side. Shrinking towards it averages out noise, and the kernel with it.
 _PATCHES = (2, 4)  # Pixels a side, after shrinking.
 _LEVELS = 12
 _ZONES = (0, 2, 16)  # Powers of the centre weights: the whole slice, its middle, and its core.
+_DOUBTS = (0, 2)  # Taken off the drawn logits: what is likely a lesion, and what is surely one.
 
 
 class Histograms(nn.Module):
@@ -22,11 +24,41 @@ class Histograms(nn.Module):
 
     def forward(self, slices: Tensor) -> list[Tensor]:
         """(slices, size, size), as uint8 or in [0, 1] -> (slices, k) for each size of patch."""
-        shrink = max(1, int(slices.shape[-1]) // _SMALLEST)
         with torch.autocast(slices.device.type, enabled=False):
-            images = functional.avg_pool2d(unit_range(slices)[:, None].clamp(0, 1), shrink)
-            # The root spreads out small shares, as lesions are; the offset keeps it off rounding.
-            return [(_shares(images, side) + 1e-4).sqrt() for side in _PATCHES]
+            images = _shrunk(slices)
+            return [_spread_out(_shares(images, side)) for side in _PATCHES]
+
+
+class LesionHistograms(nn.Module):
+    """The share of a slice that stage 1 draws as lesion, at or above each level and at or below it.
+
+    A lesion's extent and density are what a radiologist reports, and few scans can teach their use.
+    """
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.outliner = Outliner(features)
+
+    def forward(self, slices: Tensor, cells: Tensor) -> list[Tensor]:
+        """Slices, and their last feature maps -> (slices, 2 x levels) for each doubt."""
+        with torch.autocast(slices.device.type, enabled=False):
+            images = _shrunk(slices)
+            side = int(images.shape[-1])
+            logits = functional.interpolate(self.outliner(cells.float()), side, mode="bilinear")
+            drawn = torch.cat([logits - doubt for doubt in _DOUBTS], dim=1).sigmoid().flatten(2)
+            shares = drawn @ _levels(images).transpose(1, 2) / side**2  # (slices, doubts, levels)
+            above, below = shares.flip(2).cumsum(dim=2), shares.cumsum(dim=2)
+            return list(_spread_out(torch.cat([above, below], dim=2)).unbind(dim=1))
+
+
+def _shrunk(slices: Tensor) -> Tensor:
+    shrink = max(1, int(slices.shape[-1]) // _SMALLEST)
+    return functional.avg_pool2d(unit_range(slices)[:, None].clamp(0, 1), shrink)
+
+
+def _spread_out(shares: Tensor) -> Tensor:
+    """The root spreads out small shares, as lesions are; the offset keeps it off rounding."""
+    return (shares + 1e-4).sqrt()
 
 
 def _shares(images: Tensor, side: int) -> Tensor:

@@ -57,12 +57,25 @@ def outline_losses(logits: Tensor, outlines: Tensor) -> Tensor:
     Both arguments are (slices, 1, side, side), of any sides. `outlines` are shares of lesion.
     Dice counts a small lesion as much as a large one; cross-entropy keeps the rest clear.
     """
-    truths = functional.adaptive_avg_pool2d(outlines, logits.shape[-1]).flatten(1)
-    logits = logits.flatten(1)
+    logits, truths = _pixels(logits, outlines)
     entropy = functional.binary_cross_entropy_with_logits(logits, truths, reduction="none")
+    return 1 - _dice(logits, truths, _DICE_SLACK) + _PIXEL_WEIGHT * entropy.mean(dim=1)
+
+
+def outline_dice(logits: Tensor, outlines: Tensor) -> float:
+    """The soft Dice score of all these slices as one drawing. Some slice must have a lesion."""
+    logits, truths = _pixels(logits, outlines)
+    return float(_dice(logits.flatten(), truths.flatten(), slack=0))
+
+
+def _pixels(logits: Tensor, outlines: Tensor) -> tuple[Tensor, Tensor]:
+    return logits.flatten(1), functional.adaptive_avg_pool2d(outlines, logits.shape[-1]).flatten(1)
+
+
+def _dice(logits: Tensor, truths: Tensor, slack: float) -> Tensor:
     drawn = logits.sigmoid()
-    overlap, total = (2 * drawn * truths).sum(dim=1), (drawn**2 + truths**2).sum(dim=1)
-    return 1 - (overlap + _DICE_SLACK) / (total + _DICE_SLACK) + _PIXEL_WEIGHT * entropy.mean(dim=1)
+    overlap, total = (2 * drawn * truths).sum(dim=-1), (drawn**2 + truths**2).sum(dim=-1)
+    return (overlap + slack) / (total + slack)
 
 
 def contrastive_loss(first: Tensor, second: Tensor, temperature: float = 0.2) -> Tensor:

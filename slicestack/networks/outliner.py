@@ -13,7 +13,7 @@ _PRIOR = -5  # The logit that it starts from: under 1% of a slice is lesion.
 class Outliner(nn.Module):
     """(slices, k, side, side) features -> (slices, 1, 4 side, 4 side) logits of a lesion.
 
-    It is one linear layer, so that the encoder has to do the work, and it is dropped after stage 1.
+    It is one linear layer, so that the encoder has to do the work.
     """
 
     def __init__(self, features: int) -> None:
@@ -21,5 +21,5 @@ class Outliner(nn.Module):
         self.layer = output_layer(features, _SPLIT**2)
 
     def forward(self, cells: Tensor) -> Tensor:
-        pixels = self.layer(cells.movedim(1, -1)).movedim(-1, 1).float()
+        pixels = self.layer(cells.permute(0, 2, 3, 1)).permute(0, 3, 1, 2).float()
         return _GAIN * functional.pixel_shuffle(pixels, _SPLIT) + _PRIOR

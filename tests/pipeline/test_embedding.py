@@ -11,7 +11,7 @@ from slicestack import Predictor
 
 
 @pytest.fixture
-def pretrained(tmp_path):
+def pretrained(tmp_path, lenient):
     save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "w.safetensors")
     return f"encoder.weights={tmp_path}/w.safetensors"
 
@@ -37,10 +37,21 @@ def test_a_model_with_a_frozen_copy_repeats_its_run(lab, pretrained, choice, mon
 def test_each_embedding_setting_changes_stage_2_and_reuses_the_encoder(lab, pretrained):
     choices = ["embedding=rich", "embedding=plain", "embedding.stages=1"]
     choices += ["embedding.frozen=false", "embedding.mirror=false", "aggregate.slice_head=false"]
-    choices += ["embedding.histograms=false"]
+    choices += ["embedding.histograms=false", "embedding.lesions=false"]
     runs = [lab.train(pretrained, choice) for choice in choices]
     assert len({(run / "predictions.csv").read_text() for run in runs}) == len(choices)
     assert len({json.loads((run / "fold.json").read_text())["encoder"] for run in runs}) == 1
+
+
+def test_only_the_aggregators_of_histograms_learn_faster(lab, pretrained):
+    runs = [
+        lab.train(pretrained, "aggregate.epochs=1", f"aggregate.histogram_lr_factor={factor}")
+        for factor in (1, 4)
+    ]
+    slow, fast = (load_file(run / "model/member-0/head.safetensors") for run in runs)
+    weights = [name for name in sorted(slow) if name.endswith("head.1.weight")]
+    ratios = [float(fast[name].norm() / slow[name].norm()) for name in weights]
+    assert ratios == pytest.approx([1, 1, 4, 4, 4, 4], rel=0.01)  # An epoch is one update.
 
 
 def test_the_slice_head_has_no_say_where_its_labels_may_mean_something_else(lab):

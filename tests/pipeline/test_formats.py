@@ -10,12 +10,15 @@ from support import chances_of, read_rows
 from slicestack import Predictor
 from slicestack.evaluation.runs import FoldRecord
 
-BEFORE_OUTLINES = ("slice.outlines=false",)
+BEFORE_5 = ("slice.masked_share=0", "embedding.lesions=false", "aggregate.histogram_lr_factor=1")
+BEFORE_OUTLINES = (*BEFORE_5, "slice.outlines=false")
 BEFORE_4 = (*BEFORE_OUTLINES, "embedding.histograms=false", "slice.averaged=false")
 BEFORE_3 = (*BEFORE_4, "slice.centred=false", "aggregate.slice_head=false")
-SINCE_3 = {"histograms", "averaged"}
+SINCE_4 = {"masked_share", "lesions", "histogram_lr_factor"}
+SINCE_3 = {"histograms", "averaged", "outlines", *SINCE_4}
 SINCE_2 = {"centred", "slice_head", *SINCE_3}
-# The settings that give each format's recipe, and the fields that it did not have.
+# The settings that give each format's recipe, and the fields that it did not have. Two releases
+# wrote format 4.
 FORMATS = {
     1: (
         ("data.crop=false", "embedding=plain", *BEFORE_3),
@@ -23,12 +26,13 @@ FORMATS = {
     ),
     2: (BEFORE_3, SINCE_2),
     3: (BEFORE_4, SINCE_3),
-    4: (BEFORE_OUTLINES, set()),
+    4: (BEFORE_OUTLINES, {"outlines", *SINCE_4}),
+    4.5: (BEFORE_5, SINCE_4),
 }
 
 
 def store_as(version, lab, run):
-    missing = FORMATS[version][1] | {"outlines"}
+    missing = FORMATS[version][1]
 
     def older(text):
         return json.loads(
@@ -37,7 +41,7 @@ def store_as(version, lab, run):
 
     for file in (*run.glob("model/**/*.json"), *lab.folder.glob("work/encoders/*/*/*.json")):
         plain = older(file.read_text())
-        stamp = {"format": min(version, plain["format"])} if "format" in plain else {}
+        stamp = {"format": min(int(version), plain["format"])} if "format" in plain else {}
         file.write_text(json.dumps(plain | stamp))
     config = OmegaConf.to_container(OmegaConf.load(run / "config.yaml"))
     OmegaConf.save(older(json.dumps(config)), run / "config.yaml")
@@ -70,7 +74,8 @@ def test_an_old_run_resumes_as_it_began_and_its_encoder_is_found(lab, old_run, v
     asked = (word for word in FORMATS[version][0] if word != "data.crop=false")  # Inherited.
     named = lab.train(f"encoder.checkpoint={old_run}", *asked)
     assert np.array_equal(chances_of(named / "predictions.csv"), expected)
-    newer = {3: "embedding.histograms", 4: "slice.outlines"}.get(version, "slice.centred")
+    added = {3: "embedding.histograms", 4: "slice.outlines", 4.5: "embedding.lesions"}
+    newer = added.get(version, "slice.centred")
     with pytest.raises(SystemExit):
         lab.train(f"{newer}=true", into=old_run)
     assert f"{newer} was unset, and is True" in capsys.readouterr().err

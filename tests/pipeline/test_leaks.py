@@ -42,7 +42,7 @@ def test_an_encoder_from_another_split_is_neither_found_nor_accepted(lab, capsys
     )
 
 
-def test_changing_every_test_label_and_scan_changes_no_byte_of_the_model(lab):
+def test_changing_every_test_label_and_scan_changes_no_byte_of_the_model(lab, lenient):
     rows = [
         row | {"split": "test" if n // 2 % 4 == 0 else "train", "age": n}
         for n, row in enumerate(lab.rows)

@@ -4,11 +4,18 @@ import nibabel
 import numpy as np
 import pytest
 import torch
-from support import chances_of, read_rows
+from safetensors.torch import load_file
+from support import chances_of, make_case, read_rows
 
+from datamodules.slices import SliceDataModule
 from lightning_modules import slice_classifier
+from slicestack.cohort.folds import Fold
+from slicestack.cohort.splits import Split, SplitRule, extend
+from slicestack.cohort.store import SliceStore
+from slicestack.cohort.tasks import make_task
 from slicestack.networks.encoder import Encoder
 from slicestack.networks.outliner import Outliner
+from slicestack.scans.prepare import Preparation
 
 
 def chances(lab, *overrides, **options):
@@ -22,7 +29,7 @@ def redraw(lab, rows):
         nibabel.Nifti1Image(np.asarray(image.dataobj)[::-1], image.affine).to_filename(file)
 
 
-def test_only_the_training_scans_outlines_shape_a_model(lab, capsys):
+def test_only_the_training_scans_outlines_shape_a_model(lab, lenient, capsys):
     run = lab.train()
     first = chances_of(run / "predictions.csv")
     sides = {row["scan"]: row["split"] for row in read_rows(run / "split.csv")}
@@ -38,6 +45,36 @@ def test_only_the_training_scans_outlines_shape_a_model(lab, capsys):
 def test_without_masks_outlines_change_nothing(lab):
     table = f"data.labels={lab.table([row | {'mask': ''} for row in lab.rows])}"
     assert np.array_equal(chances(lab, table), chances(lab, table, "slice.outlines=false"))
+
+
+def test_the_model_keeps_the_outliner_that_stage_1_trained(lab, lenient):
+    run = lab.train()
+    checkpoint = torch.load(run / "checkpoints/slice.ckpt", weights_only=True)
+    trained = checkpoint["callbacks"]["History"]["best"]["outliner.layer.weight"]
+    delivered = load_file(run / "model/member-0/encoder.safetensors")
+    assert trained.any()
+    assert delivered["lesions.outliner.layer.weight"].equal(trained)
+
+
+def test_an_encoder_that_cannot_draw_measures_no_lesions(lab, capsys):
+    assert np.array_equal(chances(lab), chances(lab, "embedding.lesions=false"))
+    assert "too poorly for stage 2 to measure lesions" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("masks", "turns"), [(0, 0), (1, 6), (7, 20), (30, 30)])
+def test_rare_masks_get_more_turns_within_their_class(tmp_path, masks, turns):
+    cases = [
+        make_case(f"s{n:02}", "b" if n < 40 else "a", "", "train", [n < masks] * 4)
+        for n in range(60)
+    ]
+    cases.append(make_case("held out", "a", split="val"))
+    fold = Fold(cases, extend(Split({}), cases, SplitRule()), make_task("as_labelled", "ab"))
+    store = SliceStore(tmp_path, Preparation(depth=4))
+    data = SliceDataModule(fold, store, batch_size=4, bag=2, masks=True, masked_share=0.5, seed=0)
+    epochs = np.array([np.concatenate(data.plan(epoch, 0, 1))[:, 0] for epoch in range(20)])
+    assert set((epochs < masks).sum(axis=1)) == {turns * data.rounds}
+    assert set((epochs < 40).sum(axis=1)) == {40 * data.rounds}
+    assert len(np.unique(epochs)) == 60
 
 
 def test_outlines_are_augmented_with_their_slices(lab):

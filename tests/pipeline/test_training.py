@@ -18,9 +18,10 @@ from support import (
 from datamodules.slices import SliceDataModule
 from slicestack.cli import main
 from slicestack.cohort.folds import Fold
-from slicestack.cohort.splits import Split, SplitRule, extend
+from slicestack.cohort.splits import SIDES, Split, SplitRule, extend
 from slicestack.cohort.store import SliceStore
 from slicestack.cohort.tasks import make_task
+from slicestack.inference.manifest import Manifest
 from slicestack.scans.prepare import Preparation
 from slicestack.scans.read import read_scan
 
@@ -44,6 +45,18 @@ def test_a_run_leaves_the_designed_files(finished_run):
             pytest.approx(np.mean(right)),
         )
     assert [row["epoch"] for row in read_rows(finished_run / "logs/slice.csv")] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(("sides", "counted"), [((), ("train", "val")), (SIDES, ("val",))])
+def test_class_shares_count_the_training_scans_unless_the_user_chose_validation(
+    lab, sides, counted
+):
+    rows = lab.rows
+    if sides:
+        rows = [row | {"split": sides[n // 2 % 3]} for n, row in enumerate(rows)]
+    run = lab.train(f"data.labels={lab.table(rows)}")
+    ill = [row["label"] == "ill" for row in read_rows(run / "split.csv") if row["split"] in counted]
+    assert Manifest.read(run / "model").cuts[1] == pytest.approx((sum(ill) + 0.5) / (len(ill) + 1))
 
 
 def test_the_stages_run_apart_and_other_tasks_reuse_the_encoder(shared_lab, capsys):
@@ -87,6 +100,7 @@ def test_the_pretrained_default_learns_the_phantom_and_explains_it(tmp_path):
     run_train(
         *small, "slice.epochs=6", "logger=csv", f"work_dir={tmp_path}", f"run_dir={tmp_path}/run"
     )
+    assert json.loads((tmp_path / "run/model/member-0/encoder.json").read_text())["lesions"]
     metrics = metrics_of(tmp_path / "run")
     assert metrics["test"]["auroc"] >= 0.9
     assert (
