@@ -42,12 +42,16 @@ RECIPES = {
     "with masks": "slice.masks=true",
     "no outlines": "slice.outlines=false",
     "with masks, no outlines": "slice.masks=true slice.outlines=false",
+    "a tenth of the masks": "data.columns.mask=few",
+    "a tenth of the masks, no extra turns": "data.columns.mask=few slice.masked_share=0",
     "no crop": "data.crop=false",
     "no centring": "slice.centred=false",
     "no averaging": "slice.averaged=false",
     "kernel augmentation": "augment.kernel=1",
     "contrastive pretraining": "contrastive.epochs=1",
     "no histograms": "embedding.histograms=false",
+    "no lesion histograms": "embedding.lesions=false",
+    "histograms at the plain rate": "aggregate.histogram_lr_factor=1",
     "no frozen copy": "embedding.frozen=false",
     "no mirroring": "embedding.mirror=false",
     "last stage only": "embedding.stages=1",
@@ -59,21 +63,15 @@ RECIPES = {
     "clinical columns": "data.clinical=[noise]",
 }
 BOTH = (*SEEDS[PAPER], *SEEDS[DEFAULT])
+FEW_MASKS = ("a tenth of the masks", "a tenth of the masks, no extra turns")
+WITH_MASKS = ("no masks", "no outlines", "no lesion histograms", "no centring", "no averaging")
 # These reuse the default's encoder.
 ENCODER_PARTS = ("no frozen copy", "no mirroring", "last stage only")
-EMBEDDINGS = ("no histograms", *ENCODER_PARTS, "plain embedding")
+EMBEDDINGS = ("no histograms", "histograms at the plain rate", *ENCODER_PARTS, "plain embedding")
 LATER = (*EMBEDDINGS, "no slice head", "fine-tuning", "attention", "transformer")
 STUDIES = {
-    "LIDC": [*BOTH, "2 epochs", "no masks", "no outlines", "no centring", "no averaging", *LATER],
-    "LIDC, 100 scans": [
-        *BOTH,
-        "no masks",
-        "no outlines",
-        "no centring",
-        "no averaging",
-        *EMBEDDINGS,
-        "no slice head",
-    ],
+    "LIDC": [*BOTH, "2 epochs", *FEW_MASKS, *WITH_MASKS, *LATER],
+    "LIDC, 100 scans": [*BOTH, *WITH_MASKS, *EMBEDDINGS, "no slice head"],
     "hard phantom (synthetic)": [
         PAPER,
         *SEEDS[DEFAULT],
@@ -90,7 +88,7 @@ STUDIES = {
     "LIDC, shuffled labels": [
         name
         for name in RECIPES
-        if name not in ("2 epochs", "no crop", *ENCODER_PARTS)
+        if name not in ("2 epochs", "no crop", FEW_MASKS[1], *ENCODER_PARTS)
         if "seed" not in name and "with masks" not in name
     ],
 }
@@ -114,11 +112,13 @@ def cohorts(data: Path, folder: Path) -> dict[str, list[str]]:
     }
     found = []
     for name, (own, labels) in tables.items():
-        rows = [
+        rows: list[tuple[object, ...]] = [
             (entry.path, label, entry.patient, entry.mask, round(random.normal(), 3))
             for entry, label in zip(own, labels, strict=True)
         ]
-        write_csv(folder / f"{name}.csv", [("scan", "label", "patient", "mask", "noise"), *rows])
+        rows = [(*row, "" if number % 10 else row[3]) for number, row in enumerate(rows)]
+        header = ("scan", "label", "patient", "mask", "noise", "few")
+        write_csv(folder / f"{name}.csv", [header, *rows])
         found.append(
             ["data=table", f"data.labels={folder / name}.csv", "data.size=64", "data.depth=8"]
         )
