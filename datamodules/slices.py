@@ -31,8 +31,8 @@ class SliceDataModule(FoldDataModule):
     """A bag is `bag` slices spread over one scan, so that it is likely to meet any lesion.
 
     It is at most half a scan, or a batch of thin scans would be a few near-copies.
-    Every scan gives equally many bags an epoch, so class weights from scan counts hold. With bags
-    of one, as in the paper, that is one for each of the depth's places.
+    An epoch has a turn for every scan, each of equally many bags, so class weights from scan
+    counts hold. With bags of one, as in the paper, a turn has one for each of the depth's places.
     """
 
     def __init__(
@@ -71,9 +71,7 @@ class SliceDataModule(FoldDataModule):
         numbers = self._turns(random)
         scans, drawn = len(numbers), self.bag * self.rounds
         heights = (np.arange(drawn) + random.random((scans, 1))) / drawn
-        slices = (
-            (heights * self.counts[numbers, None]).astype(int).reshape(scans, self.bag, self.rounds)
-        )
+        slices = (heights * self.counts[numbers, None]).astype(int).reshape(scans, self.bag, -1)
         bags = random.permuted(slices, axis=2).swapaxes(1, 2).reshape(-1, self.bag)
         return np.column_stack([numbers.repeat(self.rounds), bags])
 

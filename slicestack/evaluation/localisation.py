@@ -12,7 +12,7 @@ _HEIGHTS = np.linspace(0, 1, 21)
 
 
 def scorable(case: Case) -> bool:
-    return case.lesions is not None and any(case.lesions) and not all(case.lesions)
+    return case.masked and not all(case.lesions or ())
 
 
 def _heights(count: int) -> Array:

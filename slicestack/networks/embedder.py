@@ -16,7 +16,7 @@ from slicestack.networks.histograms import Histograms, LesionHistograms
 from slicestack.networks.pretrained import is_resnet
 from slicestack.scans.scan import Array
 
-# In a shelved encoder's folder: the first if it was pretrained, the second if it learned outlines.
+# In a shelved encoder's folder: the first if it was pretrained, the second if it draws well.
 STARTING_WEIGHTS = "start.safetensors"
 OUTLINER = "outliner.safetensors"
 

@@ -85,7 +85,8 @@ class Encoder(nn.Module):
         if cells.ndim == 3:
             patches = self._patches(cells)
             side = math.isqrt(patches.shape[1])  # Some networks declare no class token.
-            return patches[:, -(side**2) :].mT.reshape(len(cells), -1, side, side)
+            grid = patches[:, -(side**2) :].reshape(-1, side, side, patches.shape[2])
+            return grid.permute(0, 3, 1, 2)
         last = getattr(self.backbone, "output_fmt", "NCHW") == "NHWC"
         return cells.permute(0, 3, 1, 2) if last else cells
 

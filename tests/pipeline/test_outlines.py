@@ -13,8 +13,9 @@ from slicestack.cohort.folds import Fold
 from slicestack.cohort.splits import Split, SplitRule, extend
 from slicestack.cohort.store import SliceStore
 from slicestack.cohort.tasks import make_task
+from slicestack.inference.runtime import load_encoder
+from slicestack.networks.embedder import Embedder
 from slicestack.networks.encoder import Encoder
-from slicestack.networks.outliner import Outliner
 from slicestack.scans.prepare import Preparation
 
 
@@ -99,11 +100,15 @@ def test_outlines_are_augmented_with_their_slices(lab):
 @pytest.mark.parametrize(
     "name", ["test_resnet", "test_vit", "cait_xxs24_224", "swin_tiny_patch4_window7_224"]
 )
-def test_every_kind_of_encoder_can_draw(name):
-    encoder = Encoder(name=name, size=64)
+def test_every_kind_of_encoder_can_draw_and_measure(name, tmp_path):
+    encoder = Embedder(name=name, size=64, lesions=True).freeze()
     cells = encoder.laid_out(encoder.cells(torch.zeros(2, 64, 64)))
     side = 4 * cells.shape[-1]
-    assert Outliner(encoder.features)(cells).shape == (2, 1, side, side)
+    assert encoder.lesions.outliner(cells).shape == (2, 1, side, side)
+    torch.nn.init.normal_(encoder.lesions.outliner.layer.weight, std=0.1)
+    slices = np.random.default_rng(0).integers(0, 256, (3, 64, 64), np.uint8)
+    encoder.save(tmp_path, slices)
+    assert np.allclose(load_encoder(tmp_path, gpu=False)(slices), encoder.encode(slices), atol=1e-3)
 
 
 def test_patches_are_laid_out_row_by_row():
