@@ -112,11 +112,11 @@ def cohorts(data: Path, folder: Path) -> dict[str, list[str]]:
     }
     found = []
     for name, (own, labels) in tables.items():
-        rows: list[tuple[object, ...]] = [
-            (entry.path, label, entry.patient, entry.mask, round(random.normal(), 3))
-            for entry, label in zip(own, labels, strict=True)
+        few = ["" if number % 10 else entry.mask for number, entry in enumerate(own)]
+        rows = [
+            (entry.path, label, entry.patient, entry.mask, round(random.normal(), 3), rare)
+            for entry, label, rare in zip(own, labels, few, strict=True)
         ]
-        rows = [(*row, "" if number % 10 else row[3]) for number, row in enumerate(rows)]
         header = ("scan", "label", "patient", "mask", "noise", "few")
         write_csv(folder / f"{name}.csv", [header, *rows])
         found.append(

@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -55,11 +54,9 @@ class SliceDataModule(FoldDataModule):
         self.starts = self.counts.cumsum() - self.counts
         self.masked = np.array([masks and case.masked for case in fold.cases("train")])
         self.marked = np.full(self.counts.sum(), UNKNOWN, np.int8)
-        self.marked[self.masked.repeat(self.counts)] = [
-            lesion
-            for case in compress(fold.cases("train"), self.masked)
-            for lesion in case.lesions or ()
-        ]
+        for number in np.flatnonzero(self.masked):
+            start, lesions = self.starts[number], fold.cases("train")[number].lesions
+            self.marked[start : start + self.counts[number]] = lesions
         self.masked_share = masked_share
         self.outlined = np.array([outlines and case.outlined for case in fold.cases("train")])
         super().__init__(fold, store, batch_size=batch_size // self.bag, seed=seed)
