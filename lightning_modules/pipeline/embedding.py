@@ -1,6 +1,6 @@
 """Between the stages: every scan of a fold is embedded once, with the code that `predict` runs."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from lightning_modules.pipeline import hardware
@@ -9,21 +9,22 @@ from lightning_modules.pipeline.slice_stage import example_slices
 from slicestack.cohort.embeddings import EmbeddingStore
 from slicestack.cohort.encoders import Provenance
 from slicestack.cohort.splits import SIDES
-from slicestack.files import atomic, digest, locked, read_json, write_json
+from slicestack.files import atomic, digest, file_digest, locked, read_json, write_json
 from slicestack.inference.runtime import Encode, load_encoder
 from slicestack.networks.embedder import OUTLINER, STARTING_WEIGHTS, Embedder
 from slicestack.scans.prepare import alternated
 from slicestack.terminal import say
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Embedded:
     encoder: Path  # The folder of the files that made the embeddings.
     identity: str
+    store: EmbeddingStore
+    _: KW_ONLY
     widths: list[int]  # Of an embedding's parts, the tuned network's first.
     networks: int  # How many of the parts come from a network; the later ones are histograms.
     mirror: bool
-    store: EmbeddingStore
 
 
 def embed_shelved(context: Context, shelved: Path, provenance: Provenance) -> Embedded:
@@ -35,7 +36,11 @@ def embed_shelved(context: Context, shelved: Path, provenance: Provenance) -> Em
     if asked.frozen and not frozen:
         say(f"Note: {shelved} holds no pretrained weights, so there is no frozen copy.")
     if asked.plain:
-        return embed(context, shelved, provenance.identity, [], networks=1, mirror=False)
+        store = _fill(context, shelved, provenance.identity, mirror=False)
+        width = store.embeddings(context.fold.cases("train")[0].facts).shape[1]
+        return Embedded(
+            shelved, provenance.identity, store, widths=[width], networks=1, mirror=False
+        )
     identity = digest(provenance.identity, asked.stages, frozen)
     identity += "-histograms" * asked.histograms + "-lesions" * lesions
     folder = context.cache / "embeddings" / f"embedder-{identity}"
@@ -52,35 +57,27 @@ def embed_shelved(context: Context, shelved: Path, provenance: Provenance) -> Em
                 embedder.save(draft, example_slices(context))
                 write_json(draft / "widths.json", embedder.widths)
     widths = read_json(folder / "widths.json")
-    return embed(context, folder, identity, widths, networks=1 + frozen, mirror=mirror)
+    identity += "-mirror" * mirror
+    store = _fill(context, folder, identity, mirror=mirror)
+    return Embedded(folder, identity, store, widths=widths, networks=1 + frozen, mirror=mirror)
 
 
-def embed(
-    context: Context,
-    encoder: Path,
-    identity: str,
-    widths: list[int],
-    *,
-    networks: int,
-    mirror: bool,
-) -> Embedded:
-    """No `widths` means one part. A GPU rounds differently, so it keeps embeddings of its own."""
+def embed_tuned(context: Context, start: Embedded, tuned: Path) -> Embedded:
+    """Embed as `start` was, with a fine-tuned copy of its encoder."""
+    identity = file_digest(tuned / "encoder.safetensors") + "-mirror" * start.mirror
+    store = _fill(context, tuned, identity, mirror=start.mirror)
+    return replace(start, encoder=tuned, identity=identity, store=store)
+
+
+def _fill(context: Context, encoder: Path, identity: str, *, mirror: bool) -> EmbeddingStore:
+    """A GPU rounds differently, so it keeps embeddings of its own."""
     gpu = hardware.accelerator(context.settings.trainer) == "cuda"
 
     def load() -> Encode:
         encode = load_encoder(encoder, gpu)
         return (lambda slices: encode(alternated(slices))) if mirror else encode
 
-    identity += "-mirror" * mirror
     store = EmbeddingStore(context.cache, identity + "-cuda" * gpu)
     scans = [case.facts for side in SIDES for case in context.fold.cases(side)]
     store.fill(scans, context.store, load)
-    widths = widths or [store.embeddings(scans[0]).shape[1]]
-    return Embedded(
-        encoder=encoder,
-        identity=identity,
-        widths=widths,
-        networks=networks,
-        mirror=mirror,
-        store=store,
-    )
+    return store

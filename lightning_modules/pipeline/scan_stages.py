@@ -15,14 +15,14 @@ from datamodules.embeddings import VolumeEmbeddingDataModule
 from lightning_modules.aggregator_module import AggregatorModule
 from lightning_modules.base import parameter_count
 from lightning_modules.pipeline.context import Context, build
-from lightning_modules.pipeline.embedding import Embedded, embed, embed_shelved
+from lightning_modules.pipeline.embedding import Embedded, embed_shelved, embed_tuned
 from lightning_modules.pipeline.slice_stage import example_slices, learned_this_task
 from lightning_modules.volume_classifier import VolumeClassifier
 from slicestack.cohort.encoders import Provenance
 from slicestack.cohort.folds import Exposed
 from slicestack.cohort.tasks import Task
 from slicestack.errors import require
-from slicestack.files import atomic, digest, file_digest
+from slicestack.files import atomic, digest
 from slicestack.networks.aggregators import Aggregator, Committee, StrongestSlice, Vote
 from slicestack.networks.embedder import Embedder
 from slicestack.networks.two_stage import TwoStage
@@ -89,11 +89,7 @@ def finetune(context: Context, trained: Trained) -> Trained:
     tuned = context.folder / "checkpoints" / "tuned-encoder"
     with atomic(tuned) as draft:
         network.encoder.freeze().save(draft, example_slices(context))
-    identity = file_digest(tuned / "encoder.safetensors")
-    embedded = embed(
-        context, tuned, identity, start.widths, networks=start.networks, mirror=start.mirror
-    )
-    return replace(trained, head=network.aggregator, embedded=embedded)
+    return replace(trained, head=network.aggregator, embedded=embed_tuned(context, start, tuned))
 
 
 def volume(context: Context) -> Trained:
